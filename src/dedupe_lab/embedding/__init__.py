@@ -1,0 +1,1 @@
+"""Encoders, and the cache in front of them."""

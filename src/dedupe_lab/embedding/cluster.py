@@ -1,0 +1,51 @@
+"""Spreads embedding over a Dask cluster. Vectors come back in order, so decisions do not change."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from dedupe_lab.embedding.encoder import Encoded, Encoder, load_local_encoder
+from dedupe_lab.errors import DedupeLabError, ServiceUnavailable, needs_extra
+
+_TEXTS_PER_TASK = 128
+
+
+@cache
+def _worker_encoder(model: str, device: str) -> Encoder:
+    # Dask supplies the parallelism, a task to each worker thread.
+    return load_local_encoder(model, device, threads=1)
+
+
+def _encode_on_worker(texts: Sequence[str], model: str, device: str) -> Encoded:
+    return _worker_encoder(model, device).encode(texts)
+
+
+class ClusterEncoder:
+    def __init__(self, address: str, model: str, device: str, timeout: float) -> None:
+        with needs_extra("cluster", "--scheduler"):
+            import distributed  # noqa: F401
+        self._address, self._model, self._device, self._timeout = address, model, device, timeout
+
+    def encode(self, texts: Sequence[str]) -> Encoded:
+        from distributed import Client, wait
+
+        chunks = [texts[start : start + _TEXTS_PER_TASK] for start in range(0, len(texts), _TEXTS_PER_TASK)]
+        try:
+            with Client(self._address, timeout=self._timeout, set_as_default=False) as client:
+                tasks = client.map(_encode_on_worker, chunks, model=self._model, device=self._device, pure=False)
+                while not all(task.done() for task in tasks):
+                    # Dask reruns a dead worker's tasks elsewhere, but would wait for ever on a cluster with none left.
+                    client.wait_for_workers(1, timeout=self._timeout)
+                    try:
+                        wait(tasks, timeout=2)
+                    except TimeoutError:
+                        continue
+                parts = client.gather(tasks)
+        except DedupeLabError:
+            raise
+        except Exception as error:
+            raise ServiceUnavailable(
+                f"the cluster at {self._address} failed: {type(error).__name__}: {error}"
+            ) from error
+        return Encoded(np.concatenate([part.vectors for part in parts]), [n for part in parts for n in part.unread])

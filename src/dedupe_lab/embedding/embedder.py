@@ -1,0 +1,100 @@
+"""Unit vectors for texts. Each distinct text is encoded once, and the model loads only when one is new."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from dedupe_lab.embedding.cache import Entry, VectorCache
+from dedupe_lab.embedding.encoder import SERVICE_PREFIX, Encoded, Encoder, load_local_encoder
+from dedupe_lab.errors import InputError, ServiceUnavailable
+from dedupe_lab.settings import Settings
+
+
+class Embedder:
+    def __init__(self, load: Callable[[], Encoder], cache: VectorCache, texts_per_call: int = 2000) -> None:
+        self._load = load
+        self._cache = cache
+        self.texts_per_call = texts_per_call
+        self.texts_encoded = 0
+        self.dimensions: int | None = None
+
+    @cached_property
+    def _encoder(self) -> Encoder:
+        return self._load()
+
+    def embed(self, texts: Sequence[str]) -> Encoded:
+        encoded, outage = self.embed_available(texts)
+        if outage:
+            raise outage
+        return encoded
+
+    def embed_available(self, texts: Sequence[str]) -> tuple[Encoded, ServiceUnavailable | None]:
+        """Embed texts in order. If a service fails, give the leading texts that have a vector, and the failure."""
+        distinct = list(dict.fromkeys(texts))
+        known = self._cache.get(distinct)
+        lengths = [len(vector) for vector, _ in known.values()]
+        self.dimensions = self.dimensions or next(iter(lengths), None)
+        missing = [text for text in distinct if text not in known or len(known[text][0]) != self.dimensions]
+        for text in missing:
+            known.pop(text, None)
+        outage = None
+        try:
+            for start in range(0, len(missing), self.texts_per_call):
+                known |= self._encode(missing[start : start + self.texts_per_call])
+        except ServiceUnavailable as error:
+            outage = error
+            texts = texts[: next(at for at, text in enumerate(texts) if text not in known)]
+        vectors = np.array([known[text][0] for text in texts], dtype=np.float32).reshape(
+            len(texts), self.dimensions or 0
+        )
+        return Encoded(vectors, [known[text][1] for text in texts]), outage
+
+    def _encode(self, texts: list[str]) -> dict[str, Entry]:
+        encoded = self._encoder.encode(texts)
+        vectors = encoded.vectors.astype(np.float64)
+        if vectors.ndim != 2 or vectors.shape[1] != (self.dimensions or vectors.shape[1]):
+            raise ServiceUnavailable(
+                f"the encoder gave vectors of {vectors.shape[-1]} dimensions, not {self.dimensions}"
+            )
+        norms = np.linalg.norm(vectors, axis=1, keepdims=True)
+        if not (np.isfinite(norms).all() and norms.all()):
+            raise ServiceUnavailable("the encoder gave a vector that is all zeros, or holds NaN or infinity")
+        self.dimensions = vectors.shape[1]
+        self.texts_encoded += len(texts)
+        units = (vectors / norms).astype(np.float32)
+        entries = dict(zip(texts, zip(units, encoded.unread, strict=True), strict=True))
+        self._cache.put(entries)
+        return entries
+
+
+def open_embedder(model: str, settings: Settings) -> Embedder:
+    if model.startswith(SERVICE_PREFIX):
+        from dedupe_lab.embedding.remote import TEXTS_PER_REQUEST, RemoteEncoder
+
+        url = settings.embedding_url
+        if not url:
+            raise InputError(f"model {model} needs the address of its service: set DEDUPE_LAB_EMBEDDING_URL")
+        name = model.removeprefix(SERVICE_PREFIX)
+        cache = VectorCache(settings.cache_dir, f"{model} {url}")
+        return Embedder(lambda: RemoteEncoder(name, url, settings.service_timeout), cache, TEXTS_PER_REQUEST)
+
+    def load() -> Encoder:
+        if settings.scheduler is None:
+            return load_local_encoder(model, settings.device)
+        from dedupe_lab.embedding.cluster import ClusterEncoder
+
+        return ClusterEncoder(settings.scheduler, model, settings.device, settings.service_timeout)
+
+    return Embedder(
+        load, VectorCache(settings.cache_dir, model_identity(model)), 10_000 if settings.scheduler else 2000
+    )
+
+
+def model_identity(model: str) -> str:
+    """A folder's files are part of its identity, so that a model retrained in place is not served old vectors."""
+    if not Path(model).is_absolute():
+        return model
+    files = sorted(path for path in Path(model).rglob("*") if path.is_file())
+    return repr([(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in files])

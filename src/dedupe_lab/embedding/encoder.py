@@ -1,0 +1,57 @@
+"""The encoder protocol, and the choice of a back end for a model's name."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dedupe_lab.errors import InputError
+from dedupe_lab.settings import DEFAULT_MODEL
+
+Vectors = NDArray[np.float32]
+SERVICE_PREFIX = "api:"
+
+
+@dataclass(frozen=True, slots=True)
+class Encoded:
+    """One vector a text, and how many characters at the end of each text the model did not read."""
+
+    vectors: Vectors
+    unread: Sequence[int]
+
+
+class Encoder(Protocol):
+    def encode(self, texts: Sequence[str]) -> Encoded: ...
+
+
+def model_name(given: str | None) -> str:
+    """One name for one model, however it was written."""
+    if given is None or given in (f"sentence-transformers/{DEFAULT_MODEL}", f"Xenova/{DEFAULT_MODEL}", DEFAULT_MODEL):
+        return DEFAULT_MODEL
+    folder = Path(given).expanduser()
+    if folder.is_dir():
+        return str(folder.resolve())
+    if given.startswith((".", "/", "~")):
+        raise InputError(f"model folder {given} does not exist")
+    return given
+
+
+def load_local_encoder(model: str, device: str = "cpu", threads: int | None = None) -> Encoder:
+    from dedupe_lab.embedding.onnx import OnnxEncoder, is_onnx_export
+
+    if device == "cpu" and (model == DEFAULT_MODEL or is_onnx_export(Path(model))):
+        return OnnxEncoder(None if model == DEFAULT_MODEL else Path(model), threads)
+    from dedupe_lab.embedding.transformer import TransformerEncoder
+
+    return TransformerEncoder(model, device)
+
+
+def model_unavailable(model: str, error: Exception) -> InputError:
+    return InputError(
+        f"model {model} is not in the local cache and could not be downloaded ({type(error).__name__}). Check its name "
+        "and the network, or download it on another machine and pass its folder with --model FOLDER "
+        f"(for {DEFAULT_MODEL}: hf download Xenova/{DEFAULT_MODEL} onnx/model.onnx tokenizer.json --local-dir FOLDER)"
+    )

@@ -1,0 +1,88 @@
+"""all-MiniLM-L6-v2 on ONNX Runtime: the vectors of sentence-transformers, without torch."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from dedupe_lab.embedding.encoder import Encoded, Vectors, model_unavailable
+from dedupe_lab.errors import InputError
+from dedupe_lab.settings import DEFAULT_MODEL
+
+_REPOSITORY = f"Xenova/{DEFAULT_MODEL}"
+_FILES = ("onnx/model.onnx", "tokenizer.json")
+WINDOW_TOKENS = 256
+_BATCH_TOKENS = 384
+# More than any 256 tokens can span, so that a huge text is not tokenized whole.
+_WINDOW_CHARACTERS = WINDOW_TOKENS * 100
+
+
+def is_onnx_export(folder: Path) -> bool:
+    """A folder with sentence-transformers' own description is left to that library, which knows its pooling."""
+    return all((folder / name).is_file() for name in _FILES) and not (folder / "modules.json").exists()
+
+
+def _fetch(name: str) -> str:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    cached = try_to_load_from_cache(_REPOSITORY, name)
+    try:
+        return cached if isinstance(cached, str) else hf_hub_download(_REPOSITORY, name)
+    except Exception as error:
+        raise model_unavailable(DEFAULT_MODEL, error) from error
+
+
+class OnnxEncoder:
+    def __init__(self, folder: Path | None = None, threads: int | None = None) -> None:
+        import onnxruntime
+        from tokenizers import Tokenizer
+
+        model, tokenizer = (str(folder / name) if folder else _fetch(name) for name in _FILES)
+        options = onnxruntime.SessionOptions()
+        # Whole batches on separate threads beat several threads on one batch.
+        options.intra_op_num_threads = 1
+        try:
+            self._tokenizer = Tokenizer.from_file(tokenizer)
+            self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        except Exception as error:
+            raise InputError(f"{model} or its tokenizer is damaged; delete them and download them again") from error
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(WINDOW_TOKENS)
+        self._inputs = {given.name for given in self._session.get_inputs()}
+        self._threads = threads or (
+            len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        )
+
+    def encode(self, texts: Sequence[str]) -> Encoded:
+        encodings = self._tokenizer.encode_batch([text[:_WINDOW_CHARACTERS] for text in texts])
+        ids = [encoding.ids for encoding in encodings]
+        # Only texts of equal length share a batch. With no padding, a vector is the same to the bit in any batch.
+        by_length = defaultdict(list)
+        for position, tokens in enumerate(ids):
+            by_length[len(tokens)].append(position)
+        batches = [
+            positions[start : start + size]
+            for length, positions in sorted(by_length.items(), reverse=True)
+            for size in [max(1, _BATCH_TOKENS // length)]
+            for start in range(0, len(positions), size)
+        ]
+        with ThreadPoolExecutor(self._threads) as pool:
+            pooled = np.concatenate(list(pool.map(lambda batch: self._run([ids[at] for at in batch]), batches)))
+        vectors = np.empty_like(pooled)
+        vectors[np.concatenate(batches)] = pooled
+        unread = [
+            len(text) - encoding.offsets[-2][1]
+            if len(encoding) == WINDOW_TOKENS or len(text) > _WINDOW_CHARACTERS
+            else 0
+            for text, encoding in zip(texts, encodings, strict=True)
+        ]
+        return Encoded(vectors, unread)
+
+    def _run(self, batch: list[list[int]]) -> Vectors:
+        ids = np.array(batch, dtype=np.int64)
+        given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        states: Vectors = self._session.run(None, {name: given[name] for name in self._inputs})[0]
+        return np.asarray(states.mean(axis=1), dtype=np.float32)

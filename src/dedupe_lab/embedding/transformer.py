@@ -1,0 +1,65 @@
+"""Any sentence-transformers model or folder, on any device, and cross-encoders."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from dedupe_lab.embedding.encoder import Encoded, model_unavailable
+from dedupe_lab.errors import InputError, needs_extra
+
+
+def _load(class_name: str, model: str, device: str) -> Any:
+    with needs_extra("models", f"model {model} on device {device}"):
+        import sentence_transformers
+        import torch
+        from transformers.utils.logging import disable_progress_bar
+
+    disable_progress_bar()
+    try:
+        torch.empty(1, device=device)
+    except (RuntimeError, AssertionError):
+        raise InputError(f'device "{device}" is not available to torch on this machine; use --device cpu') from None
+    loader = getattr(sentence_transformers, class_name)
+    try:
+        try:
+            # A cached model must not wait for the network.
+            return loader(model, device=device, local_files_only=True)
+        except (OSError, ValueError):
+            return loader(model, device=device)
+    except Exception as error:
+        raise model_unavailable(model, error) from error
+
+
+class TransformerEncoder:
+    def __init__(self, model: str, device: str = "cpu") -> None:
+        self._model = _load("SentenceTransformer", model, device)
+
+    def encode(self, texts: Sequence[str]) -> Encoded:
+        vectors = self._model.encode(list(texts), show_progress_bar=False)
+        return Encoded(np.asarray(vectors, dtype=np.float32), [self._unread(text) for text in texts])
+
+    def _unread(self, text: str) -> int:
+        window = self._model.max_seq_length
+        if not window or len(text) < window - 2 or not getattr(self._model.tokenizer, "is_fast", False):
+            return 0
+        offsets = self._model.tokenizer(text, truncation=True, max_length=window, return_offsets_mapping=True)[
+            "offset_mapping"
+        ]
+        return len(text) - max(end for _, end in offsets) if len(offsets) == window else 0
+
+
+class CrossEncoderVerifier:
+    """How far a cross-encoder finds two texts compatible, from 0 to 1."""
+
+    def __init__(self, model: str, device: str = "cpu") -> None:
+        self._model = _load("CrossEncoder", model, device)
+        labels = {name.lower(): index for index, name in self._model.config.id2label.items()}
+        self._contradiction = labels.get("contradiction")
+
+    def __call__(self, ours: str, theirs: str) -> float:
+        pairs = [(ours, theirs), (theirs, ours)]
+        if self._contradiction is None:
+            return float(np.clip(np.min(self._model.predict(pairs, show_progress_bar=False)), 0, 1))
+        shares = self._model.predict(pairs, apply_softmax=True, show_progress_bar=False)
+        return 1 - float(np.max(shares[:, self._contradiction]))

@@ -1,0 +1,39 @@
+"""Errors whose message is meant for the user: it names the cause and the fix."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class DedupeLabError(Exception):
+    """Base of every error that the command line prints as one line."""
+
+
+class InputError(DedupeLabError):
+    """A file, setting or argument cannot be used."""
+
+
+class FieldError(InputError):
+    """One field of one row is wrong, so the row is set aside."""
+
+    def __init__(self, field: str | None, problem: str) -> None:
+        super().__init__(f"{field} {problem}" if field else problem)
+        self.field = field
+
+
+class StoreError(DedupeLabError):
+    """The store cannot be opened, or refuses a change."""
+
+
+class ServiceUnavailable(DedupeLabError):
+    """A service failed in a way that may pass. The work stays queued."""
+
+
+@contextmanager
+def needs_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Turn a failed import of an optional dependency into the command that installs it."""
+    try:
+        yield
+    except ImportError as error:
+        raise InputError(
+            f'{purpose} needs the "{extra}" extra: run pip install ".[{extra}]" in a clone of dedupe-lab'
+        ) from error

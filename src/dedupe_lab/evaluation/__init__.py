@@ -1,0 +1,1 @@
+"""Labelled data, metrics, sweeps, calibration and plots."""

@@ -1,0 +1,1 @@
+"""What each kind of record holds, what is embedded, and how two records compare."""

@@ -1,0 +1,111 @@
+"""Failed CI jobs and tests."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator
+
+from dedupe_lab.errors import FieldError
+from dedupe_lab.kinds.base import Defaults, Kind, Profile
+from dedupe_lab.kinds.ci_failure.comparison import compare_signatures
+from dedupe_lab.kinds.ci_failure.prompt import build_prompt, join_sections
+from dedupe_lab.kinds.ci_failure.signature import Signature, read_signature
+from dedupe_lab.kinds.fields import Text, TextList, as_list, as_text
+from dedupe_lab.model import Evidence, Record, digest
+from dedupe_lab.text.normalize import is_placeholder, shorten, slug
+from dedupe_lab.text.secrets import mask_nested_secrets
+
+# Each section's share of the model's 256 tokens, counted in words and signs, which come to about 1.4 tokens each.
+_SHARES = {"errors": 55, "steps": 20, "job": 8, "log": 70}
+_PIECE = re.compile(r"[A-Z]?[a-z]{1,9}|\S")
+
+
+def _error_texts(value: Any) -> list[Any]:
+    """An error is a string, or an annotation with a title and a message."""
+    texts = []
+    for error in as_list(value):
+        if isinstance(error, dict):
+            parts = {slug(name): text for name, text in error.items()}
+            if parts.keys().isdisjoint({"title", "message"}):
+                raise ValueError("holds an object with neither title nor message")
+            error = ": ".join(as_text(parts[name]) for name in ("title", "message") if parts.get(name))
+        texts.append(error)
+    return texts
+
+
+def _step_names(value: Any) -> list[Any]:
+    return [step.get("name", step) if isinstance(step, dict) else step for step in as_list(value)]
+
+
+def _log_text(value: Any) -> str:
+    return as_text("\n".join(map(str, value)) if isinstance(value, list) else value)
+
+
+class FailureFields(BaseModel):
+    errors: Annotated[TextList, BeforeValidator(_error_texts)] = []
+    failed_steps: Annotated[TextList, BeforeValidator(_step_names)] = []
+    job: Text = ""
+    workflow: Text = ""
+    log: Annotated[str, BeforeValidator(_log_text)] = ""
+
+
+class CiFailure(Kind[Signature]):
+    name = "ci_failure"
+    schema = FailureFields
+    meaning_fields = ("errors", "failed_steps", "job", "workflow", "log")
+    telltale_fields = frozenset({"errors", "failed_steps", "log"})
+    defaults = Defaults(cosine_threshold=0.90, threshold=0.90, link_threshold=0.6, min_similarity=0.5)
+    weak_conflicts = frozenset({"cause", "error", "failing test", "thrown in"})
+    firm_conflicts = frozenset({"exit code", "status code"})
+
+    def parse(self, row: Mapping[str, Any], record_id: str | None, origin: str) -> Record:
+        return super().parse(mask_nested_secrets(dict(row)), record_id, origin)
+
+    def complete(self, fields: dict[str, Any]) -> dict[str, Any]:
+        if not (fields["errors"] or fields["log"] or fields["failed_steps"]):
+            raise FieldError("errors", "is missing or blank, and so are failed_steps and log")
+        return fields
+
+    def canonical_text(self, record: Record, version: int) -> str:
+        return build_prompt(record.fields)
+
+    def full_text(self, record: Record) -> str:
+        fields = record.fields
+        log = fields["log"] if len(fields["log"]) <= 4000 else f"{fields['log'][:2000]}\n…\n{fields['log'][-2000:]}"
+        return join_sections("\n".join(fields["errors"]), " → ".join(fields["failed_steps"]), fields, log)
+
+    def title(self, record: Record) -> str:
+        return shorten(read_signature(record.fields).message or build_prompt(record.fields), 160)
+
+    def is_placeholder(self, record: Record) -> bool:
+        return all(
+            map(is_placeholder, [*record.fields["errors"], *record.fields["failed_steps"], record.fields["log"]])
+        )
+
+    def profile(self, record: Record, version: int) -> Profile[Signature]:
+        signature = read_signature(record.fields)
+        frames = [f"at {frame}" for frame in signature.frames[:4]]
+        log = [line for line in signature.log_causes if line not in signature.errors] + frames
+        tests = [f"{suite} {name}" for suite, name in sorted(signature.tests)]
+        text = join_sections(
+            _within(" | ".join(signature.errors), _SHARES["errors"]),
+            _within(" → ".join(tests or sorted(signature.steps)), _SHARES["steps"]),
+            {name: _within(record.fields[name], _SHARES["job"]) for name in ("job", "workflow")},
+            _within("\n".join(log), _SHARES["log"] + (0 if signature.errors else _SHARES["errors"])),
+        )
+        keys = [f"suite {suite}" for suite, _ in sorted(signature.tests)[:3] if suite]
+        keys += [f"test {name}" for _, name in sorted(signature.tests)[:3]]
+        keys += [f"frame {frame}" for frame in signature.frames[:1]]
+        keys += [f"cause {sorted(signature.cause_words)}"]
+        return Profile(text or build_prompt(record.fields), digest(record.content_hash), signature, tuple(keys))
+
+    def compare(self, ours: Signature, theirs: Signature, similarity: float) -> Evidence:
+        return compare_signatures(ours, theirs, similarity)
+
+
+def _within(text: str, pieces: int) -> str:
+    for count, found in enumerate(_PIECE.finditer(text)):
+        if count == pieces:
+            return text[: found.start()].rstrip()
+    return text

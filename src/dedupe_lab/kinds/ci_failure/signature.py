@@ -1,0 +1,160 @@
+"""What a CI failure says once its boilerplate is gone: the cause, the failing tests and the project's own frames."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from dedupe_lab.kinds.ci_failure.frames import Frame, failing_tests, names_a_test, own_frames, parse_frame
+from dedupe_lab.text import lexicon
+from dedupe_lab.text.masks import Masked, mask
+from dedupe_lab.text.normalize import collapse
+from dedupe_lab.text.wording import exception_types
+from dedupe_lab.text.words import name_parts, stem
+
+_LINE_CHARACTERS = 600
+_LOG_LINES = 3000
+_CAUSE_LINES = 40
+
+CLEAN_UP = "Post job cleanup."
+DECORATION = re.compile(r"\x1b\[[0-9;?]{0,20}[A-Za-z]|^\ufeff?\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,9})?Z ?")
+ERROR_LINE = re.compile(
+    r"(?i)error|exception|\bfail|fatal|panic|\berr!|cannot|can't|could ?n[o']t|unable to|denied|refused|not found"
+    r"|timed? ?out|no such|conflict|killed|invalid|missing|mismatch|undefined|unexpected|no space|expected|^E {2,}"
+    r"|exceeded|unauthorized|forbidden|deadlock|segmentation|unresolved|caused by|^\s+\w+_test\.go:\d+: "
+    r"|^\W*(?:\[ERROR\])?\s*(?:symbol|received):"
+)
+# Lines that say that something failed, and not what.
+_BOILERPLATE = re.compile(
+    r"(?i)(?:process|command|job|step|script|task)\b.{0,120}(?:exit(?:ed)?|non-zero).{0,20}(?:code|status)\W{0,3}\d+\W*$"
+    r"|^\W*(?:compilation error|build fail(?:ure|ed)|fail(?:ures?|ed)?|errors?|tests? failed|exit (?:code|status) \d+)\W*$"
+    r"|^\W*(?:tests?(?: suites| run| result| files)?:|\d+ (?:failed|passed|errors?|tests? completed)\b|found \d+ error)"
+    r"|^\W*(?:traceback \(most|short test summary|make(?:\[\d\])?: \*\*\*|build fail|failure: build failed)"
+    r"|complete log of this run|re-run (?:maven|with)|for more information|full stack trace|\[help \d\]"
+    r"|^\W*FAIL\s+\S+(?:\s+[(\[]?(?:[\d.]+ ?s|build failed)[)\]]?)?$|error collecting|error during collection"
+    r"|^\W*task \S+ failed$|execution failed for task \S+$|panicked at \S+$|test suite failed to run"
+    r"|failures: 0, errors: 0|after correcting the problems|^\W*$"
+)
+_CHATTER = re.compile(r"(?i)^\W*(?:info|debug|warn(?:ing)?|npm warn|notice|pass(?:ed)?|ok|downloading|collecting)\b")
+_TAG = re.compile(r"^(?:##\[\w+\]|\[ERROR\]|npm (?:ERR!|error)|E {2,}|#\d+ (?:\d+\.\d+ )?)\s*")
+_FOLDERS = re.compile(r"(?<![\w:/.@-])(?:[A-Z]:)?(?:[/\\][\w.@~-]{1,100}){2,30}[/\\]")
+# Where an error was reported. One broken name is reported in many files and modules.
+_LOCATION = re.compile(r"^[\w./\\-]{1,200}\.\w{1,6}(?::\[?\d+(?:[:,]\d+)?\]?|\(\d+,\d+\)):? ")
+_MODULE = re.compile(r"\b(?:on|for) project \S+")
+_NAMES_SOMETHING = re.compile(r"['\"`]\w|\w[._]\w|[a-z][A-Z]")
+_WORD = re.compile(r"[^\W\d_][\w$]*")
+_THROWN = re.compile(r"^[\w.$]+(?:Error|Exception|Failure)\b")
+_ASSERTION_WORDS = frozenset(
+    "actual assert assertion equality expect expected failed false got nan none not null object received tobe toequal "
+    "true want".split()
+)
+_TEST_WORDS = frozenset("test should spec py js ts case".split())
+# A dependency's version changes from build to build while the break stays the same.
+_INCIDENTAL_FACTS = frozenset({"version"})
+
+
+@dataclass(frozen=True, slots=True)
+class Signature:
+    """`errors` and `log_causes` are masked lines; `message` is the first error with its values."""
+
+    errors: tuple[str, ...]
+    log_causes: tuple[str, ...]
+    cause_words: frozenset[str]
+    log_words: frozenset[str]
+    message: str
+    facts: frozenset[tuple[str, str]]
+    exceptions: frozenset[str]
+    tests: frozenset[tuple[str, str]]
+    frames: tuple[Frame, ...]
+    steps: frozenset[str]
+    job: str
+    # How many words the first error has beyond its exception type and "expected ... but was".
+    detail: int
+    test_words: frozenset[str]
+    suite_words: frozenset[str]
+    frame_names: frozenset[str]
+
+    @property
+    def causes(self) -> tuple[str, ...]:
+        return self.errors or self.log_causes
+
+    @property
+    def is_test_failure(self) -> bool:
+        """Many tests failing at once point to the build or the environment, not to one of them."""
+        return 1 <= len(self.tests) <= 3
+
+    @property
+    def origin(self) -> Frame | None:
+        """Where the project's code threw, if it was not a test's own assertion that failed."""
+        return self.frames[0] if self.frames and not self.frames[0].in_test else None
+
+    @property
+    def site(self) -> tuple[Frame, ...]:
+        """The lines of test code that were running."""
+        return tuple(frame for frame in self.frames if frame.in_test)[:4]
+
+
+def read_signature(fields: Mapping[str, Any]) -> Signature:
+    log = _lines(fields["log"].split(CLEAN_UP)[0].rsplit("\n", _LOG_LINES)[-_LOG_LINES:])
+    errors = _lines(line for error in fields["errors"][:_CAUSE_LINES] for line in error.split("\n", 20)[:20])
+    frames = {line: found for line in dict.fromkeys(errors + log) if (found := parse_frame(line))}
+    prose = [line for line in log if (line not in frames or "panicked" in line) and not names_a_test(line)]
+    stated = [line for line in errors if not _BOILERPLATE.search(line)]
+    causes = _cause_lines(prose, fall_back=not stated)
+    masked_errors, masked_causes = [_masked(line) for line in stated], [_masked(line) for line in causes]
+    exit_codes = [_masked(line) for line in errors + prose[-3:] if "exit" in line]
+    error_texts, cause_texts = _distinct(masked_errors), _distinct(masked_causes)
+    tests = failing_tests(fields["failed_steps"], errors + log)
+    own = own_frames(list(frames.values()))
+    return Signature(
+        errors=error_texts,
+        log_causes=cause_texts,
+        cause_words=words_of(error_texts or cause_texts),
+        log_words=words_of(cause_texts),
+        message=collapse(re.sub(r"@[0-9a-f]{5,}\b", "", " ".join((stated or causes)[:3]))),
+        facts=frozenset().union(*(line.facts for line in masked_errors + masked_causes + exit_codes)),
+        exceptions=exception_types("\n".join(stated + causes)),
+        tests=tests,
+        frames=own,
+        steps=frozenset(_masked(step[:_LINE_CHARACTERS]).words_only.casefold() for step in fields["failed_steps"]),
+        job=fields["job"],
+        detail=len(
+            words_of(tuple(_THROWN.sub("", line) for line in (error_texts or cause_texts)[:3])) - _ASSERTION_WORDS
+        ),
+        test_words=_name_words(name for _, name in tests),
+        suite_words=_name_words(suite for suite, _ in tests),
+        frame_names=frozenset(map(str, own[:8])),
+    )
+
+
+def _name_words(names: Iterable[str]) -> frozenset[str]:
+    return frozenset(stem(part) for name in names for part in name_parts(name)) - _TEST_WORDS
+
+
+def _lines(lines: Iterable[str]) -> list[str]:
+    return [DECORATION.sub("", line[:_LINE_CHARACTERS]).rstrip() for line in lines if line.strip()]
+
+
+def _cause_lines(log: list[str], fall_back: bool) -> list[str]:
+    """The lines that report an error or, in a log with none, its last lines."""
+    telling = [line for line in log if not _BOILERPLATE.search(_TAG.sub("", line))]
+    reported = [line for line in telling if ERROR_LINE.search(line) and not _CHATTER.match(line)]
+    return list(dict.fromkeys(reported))[-_CAUSE_LINES:] or (telling[-5:] if fall_back else [])
+
+
+@lru_cache(maxsize=20_000)
+def _masked(line: str) -> Masked:
+    line = _MODULE.sub("", _TAG.sub("", line.strip()))
+    if (located := _LOCATION.match(line)) and _NAMES_SOMETHING.search(line, located.end()):
+        line = line[located.end() :]
+    # A long line was probably cut, and its last word with it.
+    return mask(_FOLDERS.sub("", line if len(line) < 250 else line[:400].rsplit(" ", 1)[0]), _INCIDENTAL_FACTS)
+
+
+def _distinct(lines: list[Masked]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, (line.words_only for line in lines))))
+
+
+def words_of(lines: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(_WORD.findall(" ".join(lines).casefold())) - lexicon.FUNCTION_WORDS

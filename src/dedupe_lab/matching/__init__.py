@@ -1,0 +1,1 @@
+"""Policies, the deduplicator and search. Opens no file and knows no kind by name."""

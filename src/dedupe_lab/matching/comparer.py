@@ -1,0 +1,75 @@
+"""Evidence for one pair of records under a policy."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dedupe_lab.kinds.base import Kind
+from dedupe_lab.matching.items import Item
+from dedupe_lab.matching.policy import Policy, scorer_signals
+from dedupe_lab.model import Conflict, Evidence
+from dedupe_lab.text.normalize import shorten
+
+Verify = Callable[[str, str], float]
+EvidenceMemo = dict[tuple[int, int], Evidence]
+
+
+class Comparer:
+    """`memo` keeps the kind's evidence, which no threshold or scorer changes, for replays of the same items."""
+
+    def __init__(self, kind: Kind[Any], policy: Policy, memo: EvidenceMemo | None = None) -> None:
+        self._kind, self._policy, self._memo = kind, policy, memo
+
+    def compare_group(self, item: Item, members: Sequence[tuple[Item, float]]) -> list[tuple[Item, Evidence]]:
+        """Evidence against each shortlisted member of one group, best first."""
+        if self._policy.rule == "cosine":
+            compared = [(other, Evidence(cosine, cosine)) for other, cosine in members]
+        else:
+            compared = [(other, self._scored(evidence)) for other, evidence in self.in_group(item, members)]
+        return sorted(compared, key=lambda pair: (-pair[1].score, pair[0].seq)) if len(compared) > 1 else compared
+
+    def in_group(self, item: Item, members: Sequence[tuple[Item, float]]) -> list[tuple[Item, Evidence]]:
+        """The kind's evidence. Where it rests on vectors, the members' centre counts too: paraphrases scatter round it."""
+        compared = [(other, self.unscored(item, other, cosine)) for other, cosine in members]
+        if len(members) == 1 or not self._kind.relies_on_vectors:
+            return compared
+        centre = np.sum([other.vector for other, _ in members], axis=0, dtype=np.float64)
+        lift = round(sum(cosine for _, cosine in members) / max(float(np.linalg.norm(centre)), 1e-9), 6)
+        lift -= max(cosine for _, cosine in members)
+        if lift <= 0:
+            return compared
+        basis = f"with the centre of {len(members)} members of its group"
+        return [(other, replace(seen, score=round(seen.score + lift, 6), basis=basis)) for other, seen in compared]
+
+    def _scored(self, evidence: Evidence) -> Evidence:
+        if self._policy.scorer is None:
+            return evidence
+        firm = tuple(conflict for conflict in evidence.conflicts if conflict.name in self._kind.firm_conflicts)
+        signals = scorer_signals(evidence)
+        weighed = [f"weighed {conflict}" for conflict in evidence.conflicts if conflict not in firm]
+        basis = "; ".join(filter(None, ["calibrated score", evidence.basis, *weighed]))
+        return Evidence(evidence.similarity, round(self._policy.scorer.probability(signals), 6), firm, basis, signals)
+
+    def strong_conflicts(self, evidence: Evidence) -> list[Conflict]:
+        return [conflict for conflict in evidence.conflicts if conflict.name not in self._kind.weak_conflicts]
+
+    def unscored(self, item: Item, other: Item, similarity: float) -> Evidence:
+        if self._memo is not None and (item.seq, other.seq) in self._memo:
+            return self._memo[item.seq, other.seq]
+        evidence = self._kind.compare(item.profile.features, other.profile.features, similarity)
+        if self._kind.relies_on_vectors and (item.unread or other.unread) and (hidden := _unread_conflict(item, other)):
+            evidence = replace(evidence, conflicts=(*evidence.conflicts, hidden))
+        if self._memo is not None:
+            self._memo[item.seq, other.seq] = evidence
+        return evidence
+
+
+def _unread_conflict(item: Item, other: Item) -> Conflict | None:
+    """The vectors say nothing about text past the model's window, so the other record must end the same way."""
+    if item.profile.text.endswith(other.unread_text) and other.profile.text.endswith(item.unread_text):
+        return None
+    ours, theirs = item.unread_text.split(), other.unread_text.split()
+    start = next((at for at, pair in enumerate(zip(ours, theirs, strict=False)) if pair[0] != pair[1]), 0)
+    return Conflict("unread text", *(shorten(" ".join(words[start:]), 50) or "(nothing)" for words in (ours, theirs)))

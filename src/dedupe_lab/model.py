@@ -1,0 +1,139 @@
+"""The product's vocabulary, as types."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+SEVERITIES = ("low", "medium", "high", "critical")
+SUGGESTION_TYPES = ("eval", "guardrail", "runbook")
+STATUSES = ("pending", "approved", "rejected")
+MAX_LINKS = 3
+
+Outcome = Literal["created", "merged"]
+
+
+def digest(*parts: object) -> str:
+    """SHA-256 of JSON values, the same on every machine."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """One input item. `fields` are its kind's validated fields; `metadata` is everything else."""
+
+    id: str
+    kind: str
+    fields: Mapping[str, Any]
+    content_hash: str
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    origin: str = ""
+    revision: int = 1
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.id, self.content_hash
+
+
+@dataclass(frozen=True, slots=True)
+class Reject:
+    """A row that was set aside, with what it held."""
+
+    source: str
+    row: int
+    field: str | None
+    reason: str
+    content: str
+    record_id: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.source}, row {self.row}: {self.reason}" if self.row else f"{self.source}: {self.reason}"
+
+
+@dataclass(frozen=True, slots=True)
+class Conflict:
+    """A named reason why two similar records differ."""
+
+    name: str
+    ours: str
+    theirs: str
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.ours} vs {self.theirs}"
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """What comparing two records showed.
+
+    `similarity` is the cosine of their vectors, and `score` is what the threshold applies to. `basis` says in words
+    what the score rests on, and `signals` are the numbers that a calibrated scorer weighs.
+    """
+
+    similarity: float
+    score: float
+    conflicts: tuple[Conflict, ...] = ()
+    basis: str = ""
+    signals: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    """A group that a record was compared with, and the member that stood for it."""
+
+    group_id: str
+    record_id: str
+    seq: int
+    evidence: Evidence
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """Where one record went, and why. `seq` is the record's place in the queue."""
+
+    seq: int
+    record_id: str
+    revision: int
+    outcome: Outcome
+    group_id: str
+    reason: str
+    match: Match | None = None
+    runner_up: Match | None = None
+    links: tuple[Match, ...] = ()
+    text: str = ""
+    unread_characters: int = 0
+
+    @property
+    def similarity(self) -> float | None:
+        """To the matched member or, for a new group, to the closest candidate."""
+        closest = self.match or self.runner_up
+        return closest.evidence.similarity if closest else None
+
+    def row(self) -> dict[str, Any]:
+        closest = self.match or self.runner_up
+        return {
+            "record_id": self.record_id,
+            "revision": self.revision,
+            "outcome": self.outcome,
+            "group_id": self.group_id,
+            "matched_record_id": self.match.record_id if self.match else None,
+            "similarity": self.similarity,
+            "score": closest.evidence.score if closest else None,
+            "reason": self.reason,
+            "possible_duplicates": [link.group_id for link in self.links],
+        }
+
+
+def new_group_id(record: Record, attempt: int = 0) -> str:
+    """Named after its first record, so that an id cited in a ticket never means another group in another store."""
+    return "g-" + digest(*record.key, attempt)[:12]
+
+
+def suggestion_id(group_id: str) -> str:
+    return "s-" + group_id[2:]
+
+
+def as_group_id(group_or_suggestion_id: str) -> str:
+    typed = group_or_suggestion_id.strip().lower()
+    return "g-" + typed[2:] if typed.startswith("s-") else typed

@@ -1,0 +1,1 @@
+"""Notebook runs and HTML pages."""

@@ -1,0 +1,102 @@
+"""A client for OpenAI-compatible endpoints, with the specification's back-off."""
+
+import os
+import time
+from collections.abc import Callable
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+import httpx
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
+
+from dedupe_lab.errors import InputError, ServiceUnavailable
+from dedupe_lab.logs import log
+
+RETRIES = 3
+# A service that asks for a longer pause gets it from the next cycle.
+LONGEST_WAIT_SECONDS = 120
+
+
+class Throttled(ServiceUnavailable):
+    def __init__(self, message: str, retry_after: float) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class Refused(InputError):
+    """The service will not take this request, however often it is sent."""
+
+
+class Service:
+    def __init__(
+        self, url: str, path: str, key_variable: str, timeout: float, sleep: Callable[[float], None] = time.sleep
+    ) -> None:
+        try:
+            base = httpx.URL(url)
+        except httpx.InvalidURL:
+            base = httpx.URL()
+        if base.scheme not in ("http", "https") or not base.host:
+            raise InputError(f"the address for {path} must start with http:// or https://")
+        self._url = base.copy_with(path=base.path.rstrip("/").removesuffix(path) + path)
+        # Without user, password and query, any of which may hold a secret.
+        self.address = str(self._url.copy_with(userinfo=b"", query=None))
+        self._key_variable = key_variable
+        self._key = os.environ.get(key_variable, "").strip()
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise InputError(f"{key_variable} holds characters that a key cannot have")
+        self._client = httpx.Client(
+            timeout=timeout, headers={"Authorization": f"Bearer {self._key}"} if self._key else {}
+        )
+        self._retrying = Retrying(
+            retry=retry_if_exception_type(Throttled),
+            stop=stop_after_attempt(RETRIES + 1),
+            wait=_pause,
+            sleep=sleep,
+            before_sleep=lambda state: log.warning(
+                "service_throttled", service=self.address, wait_seconds=_pause(state)
+            ),
+            reraise=True,
+        )
+
+    def post(self, body: dict[str, Any]) -> Any:
+        return self._retrying(self._post_once, body)
+
+    def _post_once(self, body: dict[str, Any]) -> Any:
+        try:
+            reply = self._client.post(self._url, json=body)
+        except httpx.HTTPError as error:
+            raise ServiceUnavailable(f"{self.address} did not answer ({type(error).__name__})") from None
+        answered = f"{self.address} answered {reply.status_code}"
+        retry_after = max(0.0, _seconds(reply.headers.get("Retry-After", "")))
+        if reply.status_code in (401, 403):
+            raise InputError(f"{answered}: check the key in {self._key_variable}")
+        if (
+            reply.status_code == 429 or (reply.status_code == 503 and retry_after)
+        ) and retry_after <= LONGEST_WAIT_SECONDS:
+            raise Throttled(answered, retry_after)
+        if reply.status_code in (408, 429) or reply.is_server_error:
+            raise ServiceUnavailable(answered)
+        if not reply.is_success:
+            detail = " ".join((reply.text.replace(self._key, "[key]") if self._key else reply.text).split())[:200]
+            raise (Refused if reply.status_code in (400, 413, 422) else InputError)(f"{answered}: {detail}")
+        try:
+            return reply.json()
+        except ValueError:
+            raise ServiceUnavailable(f"{self.address} sent a reply that is not JSON") from None
+
+
+def _pause(state: RetryCallState) -> float:
+    error = state.outcome.exception() if state.outcome else None
+    return max(2.0 ** (state.attempt_number - 1), error.retry_after if isinstance(error, Throttled) else 0)
+
+
+def _seconds(retry_after: str) -> float:
+    """Retry-After is a number of seconds or a date."""
+    try:
+        return (
+            float(retry_after)
+            if retry_after[:1].isdigit()
+            else parsedate_to_datetime(retry_after).timestamp() - time.time()
+        )
+    except ValueError:
+        return 0.0

@@ -1,0 +1,97 @@
+"""Settings: flags first, then DEDUPE_LAB_* variables, then dedupe-lab.toml in the working folder."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, ValidationError
+from pydantic_settings import (
+    BaseSettings,
+    InitSettingsSource,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
+
+from dedupe_lab.errors import InputError
+
+DEFAULT_MODEL = "all-MiniLM-L6-v2"
+SETTINGS_FILE = Path("dedupe-lab.toml")
+
+SuggestionType = Literal["eval", "guardrail", "runbook"]
+_DEFAULT_TYPES: dict[str, SuggestionType] = {"runaway_loop": "guardrail", "infrastructure_error": "runbook"}
+
+
+def _default_cache_dir() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "dedupe-lab"
+
+
+class Settings(BaseSettings):
+    """docs/reference.md describes each setting. Keys for services are read from the environment alone."""
+
+    model_config = SettingsConfigDict(env_prefix="DEDUPE_LAB_", env_ignore_empty=True, frozen=True)
+
+    store: str | None = None
+    policy: str | None = None
+    threshold: float | None = Field(None, gt=0, le=1)
+    text_version: int | None = None
+    model: str | None = None
+    device: str = "cpu"
+    scheduler: str | None = None
+    cache_dir: Path = Field(default_factory=_default_cache_dir)
+
+    kind: str | None = None
+    text_columns: tuple[str, ...] = ()
+    id_column: str | None = None
+    encoding: str = "utf-8-sig"
+    max_reject_share: float = Field(0.0, ge=0, le=1)
+
+    commit_size: int = Field(1000, ge=1, le=10_000)
+    lock_timeout: float = Field(120.0, ge=0)
+    suggestion_types: dict[str, SuggestionType] = _DEFAULT_TYPES
+    actor: str | None = None
+
+    embedding_url: str | None = None
+    diagnoser: str | None = None
+    diagnoser_url: str | None = None
+    diagnoser_model: str | None = None
+    rules: Path | None = None
+    service_timeout: float = Field(60.0, gt=0)
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        from_file = tomllib.loads(SETTINGS_FILE.read_text("utf-8-sig")) if SETTINGS_FILE.is_file() else {}
+        named = {name.replace("-", "_").lower(): value for name, value in from_file.items()}
+        return init_settings, env_settings, InitSettingsSource(settings_cls, named)
+
+
+def load_settings(**flags: Any) -> Settings:
+    """A flag that is None was not given."""
+    given = {name: value for name, value in flags.items() if value is not None}
+    for name in ("store", "policy", "model"):
+        if isinstance(given.get(name), Path):
+            given[name] = str(given[name])
+    if isinstance(given.get("text_columns"), str):
+        given["text_columns"] = [given["text_columns"]]
+    try:
+        return Settings(**given)
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{SETTINGS_FILE}: {error}") from None
+    except SettingsError as error:
+        raise InputError(f"{error}: a list or table in a DEDUPE_LAB_* variable is written as JSON") from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = ".".join(map(str, first["loc"]))
+        if first["type"] == "extra_forbidden":
+            raise InputError(
+                f'"{name}" is not a setting; the settings are {", ".join(Settings.model_fields)}'
+            ) from None
+        raise InputError(f"setting {name} = {first['input']!r}: {first['msg'].lower()}") from None

@@ -1,0 +1,1 @@
+"""Readers that turn files, frames and Firestore documents into records."""

@@ -1,0 +1,1 @@
+"""Records, decisions and suggestions in DuckDB or PostgreSQL."""

@@ -1,0 +1,1 @@
+"""Normalization, masks and word-level comparison of texts."""

@@ -1,0 +1,160 @@
+"""Aligns two texts word by word and judges the words that differ."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from rapidfuzz.distance import Indel
+
+from dedupe_lab.model import Conflict
+from dedupe_lab.text import lexicon
+from dedupe_lab.text.normalize import shorten
+from dedupe_lab.text.wording import Wording
+from dedupe_lab.text.words import PUNCTUATION, SYNONYMS, is_content, opposites, stem
+
+_SYMMETRIC = frozenset({"and", "or", "nor", "with", "vs", "versus"}) | PUNCTUATION
+_BE = frozenset({"is", "are", "was", "were"})
+_INSTEAD = frozenset({"instead"})
+_CALLS = SYNONYMS[stem("invoke")]
+_LONGEST_SWAP = 120
+_ROLE_WORDS = 4
+
+Span = tuple[int, int, int, int]
+
+
+def differing_spans(ours: Sequence[str], theirs: Sequence[str]) -> Iterator[Span]:
+    """(start, end) in each text of every stretch between two aligned runs."""
+    our_end = their_end = 0
+    for block in Indel.opcodes(ours, theirs).as_matching_blocks():
+        if block.a > our_end or block.b > their_end:
+            yield our_end, block.a, their_end, block.b
+        our_end, their_end = block.a + block.size, block.b + block.size
+
+
+def negation(ours: Wording, theirs: Wording) -> Conflict | None:
+    """One text denies a word that the other affirms, and the other has no negative word of its own for it."""
+    for one, other in ((ours, theirs), (theirs, ours)):
+        denied = (one.negated - other.negated) & other.content
+        if denied and not (other.negatives - one.negatives - lexicon.NEGATIONS) and not _restated(one, other):
+            word = one.show(min(denied, key=one.stems.index))
+            return Conflict("negation", *((f"not {word}", word) if one is ours else (word, f"not {word}")))
+    return None
+
+
+def _restated(one: Wording, other: Wording) -> bool:
+    """The other text negates something too, in words that this one lacks: "not contain nuts" and "no nuts"."""
+    fresh = other.negated - one.content
+    return bool(fresh) or (bool(one.negated & other.negated) and _negations(one) == _negations(other))
+
+
+def _negations(wording: Wording) -> int:
+    return sum(word in lexicon.NEGATIONS for word in wording.stems)
+
+
+def antonym(ours: Wording, theirs: Wording) -> Conflict | None:
+    """Each text has a word that the other lacks, and the two are opposites. "Not valid" and "invalid" agree."""
+    only_theirs = theirs.content - ours.content
+    for word in sorted(ours.content - theirs.content):
+        for other in sorted(opposites(word) & only_theirs):
+            if (word in ours.negated) == (other in theirs.negated):
+                return Conflict("opposite", ours.show(word), theirs.show(other))
+    return None
+
+
+def swapped_roles(ours: Wording, theirs: Wording) -> Conflict | None:
+    """The same words trade places around the same link: "from A to B" and "from B to A"."""
+    for cue, marker in ((_INSTEAD, "instead of"), (_CALLS, "called")):
+        here, there = _word_after(ours, cue), _word_after(theirs, cue)
+        swapped = here and there and here != there and here in theirs.content and there in ours.content
+        if here and there and swapped and (cue is _INSTEAD or ("_" in here and "_" in there)):
+            return Conflict("roles", f"{marker} {ours.show(here)}", f"{marker} {theirs.show(there)}")
+    one, other = ours.skeleton[:_LONGEST_SWAP], theirs.skeleton[:_LONGEST_SWAP]
+    places: dict[str, list[int]] = {}
+    for at, word in enumerate(other):
+        places.setdefault(word, []).append(at)
+    for start, word in enumerate(one):
+        for their_start in places.get(word, ()) if start else ():
+            first, their_first = one[start - 1], other[their_start - 1]
+            if (
+                not their_start
+                or first == their_first
+                or first not in theirs.content
+                or their_first not in ours.content
+            ):
+                continue
+            length = 1
+            while (
+                one[start + length : start + length + 1] == other[their_start + length : their_start + length + 1] != ()
+            ):
+                length += 1
+            link = one[start : start + length]
+            after, their_after = one[start + length :][:_ROLE_WORDS], other[their_start + length :][:_ROLE_WORDS]
+            if (
+                first in their_after
+                and their_first in after
+                and _SYMMETRIC.isdisjoint(link)
+                and not _BE.issuperset(link)
+            ):
+                shown = " ".join(map(ours.show, link))
+                first, second = ours.show(first), ours.show(their_first)
+                return Conflict("roles", f"{first} {shown} {second}", f"{second} {shown} {first}")
+    return None
+
+
+def _word_after(wording: Wording, cues: frozenset[str]) -> str | None:
+    for word, following in pairwise(wording.stems):
+        if word in cues and is_content(following):
+            return following
+    return None
+
+
+def rival_cause(ours: Wording, theirs: Wording) -> Conflict | None:
+    """Both say "because", and most of each reason is missing from the other text."""
+    if not (ours.cause and theirs.cause):
+        return None
+    shown = []
+    for one, other in ((ours, theirs), (theirs, ours)):
+        missing = unmatched(one, other).intersection(one.cause)
+        if 2 * len(missing) < len(one.cause) and len(one.cause) - len(missing) > 3:
+            return None
+        shown.append(" ".join(one.show(word) for word in one.cause if word in missing))
+    return Conflict("cause", *shown) if all(shown) else None
+
+
+def rival_words(ours: Wording, theirs: Wording) -> Conflict | None:
+    """In the same slot of otherwise matching text, each has a word with no counterpart in the other."""
+    only_ours, only_theirs = unmatched(ours, theirs), unmatched(theirs, ours)
+    if not (only_ours and only_theirs):
+        return None
+    # Where much else is reworded, one substitution says little.
+    for our_start, our_end, their_start, their_end in differing_spans(ours.stems, theirs.stems):
+        here = [at for at in range(our_start, our_end) if ours.stems[at] in only_ours]
+        there = [at for at in range(their_start, their_end) if theirs.stems[at] in only_theirs]
+        if not (here and there):
+            continue
+        elsewhere = len(only_ours) + len(only_theirs) - len(here) - len(there)
+        moved = sum(word in theirs.content for word in ours.stems[our_start:our_end]) + sum(
+            word in ours.content for word in theirs.stems[their_start:their_end]
+        )
+        if elsewhere + moved <= (1 if len(here) + len(there) == 2 else 0):
+            return Conflict("wording", _phrase(ours, here), _phrase(theirs, there))
+    return None
+
+
+def _phrase(wording: Wording, places: list[int]) -> str:
+    return shorten(" ".join(wording.written[places[0] : places[-1] + 1]), 60)
+
+
+def unmatched(ours: Wording, theirs: Wording) -> frozenset[str]:
+    """Our content words that the other text has in no form: as they are, as a synonym, or as a derived word."""
+    missing = ours.content - theirs.synonyms
+    if not missing:
+        return missing
+    spare = theirs.content - ours.content
+    return frozenset(word for word in missing if not any(_same_root(word, other) for other in spare))
+
+
+def _same_root(word: str, other: str) -> bool:
+    short, long = (word, other) if len(word) <= len(other) else (other, word)
+    return (
+        len(short) > 3 and word[0] == other[0] and short.isalpha() and long.startswith(short[: max(4, len(short) - 1)])
+    )

@@ -1,0 +1,87 @@
+"""A text prepared for word-level comparison. Built once a record."""
+
+import re
+from dataclasses import dataclass
+from itertools import takewhile
+
+from dedupe_lab.text import lexicon
+from dedupe_lab.text.words import NEGATIVE_STEMS, PUNCTUATION, SYNONYMS, is_content, name_parts, stem, tokens
+
+_EXCEPTION = re.compile(
+    r"\b[A-Z]\w{1,80}(?:Error|Exception|Fault|Warning|Timeout|Denied|Refused|NotFound|Exceeded)\b"
+    r"|\b(?:E[A-Z]{4,14}|SIG[A-Z]{3,6})\b"
+)
+_CAMEL_CASE = re.compile(r"\b[A-Z][a-z]{1,30}(?:[A-Z][a-z]{1,30}){1,9}\b")
+_FILLERS = lexicon.OTHER_FUNCTION_WORDS - {"is", "are", "was", "were", "be", "been", "than"}
+_SHOUTED_WORDS = frozenset("ERROR ERRORS EMPTY EMAIL EVENT EVERY EXPIRED EXPORT ENABLED EXISTS SIGNAL SIGNED".split())
+_IDENTIFIER = re.compile(
+    r"`([^`\s]{2,80})`"
+    r"|(?<![\w./-])(--[a-z][\w-]{1,60}|/[A-Za-z][\w.<>/-]{2,200}(?<!\.)"
+    r"|[A-Za-z][A-Za-z0-9]{1,60}(?:[_.][A-Za-z][A-Za-z0-9]{0,60}){1,12}|[A-Za-z][a-z]{1,30}(?:[A-Z][a-z0-9]{1,30}){1,9})"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Wording:
+    """`stems` and `written` are parallel: each word as it is compared and as it is shown."""
+
+    stems: tuple[str, ...]
+    written: tuple[str, ...]
+    content: frozenset[str]
+    synonyms: frozenset[str]
+    negated: frozenset[str]
+    negatives: frozenset[str]
+    # The stems without auxiliaries and adverbs, but with the "was" and "by" that mark a passive.
+    skeleton: tuple[str, ...]
+    # The content words of a "because" clause.
+    cause: tuple[str, ...]
+
+    def show(self, word: str) -> str:
+        return self.written[self.stems.index(word)]
+
+
+def read_wording(text: str) -> Wording:
+    written = tuple(word for word in tokens(text) if word not in lexicon.ARTICLES and word[0] != "<")
+    stems = tuple(map(stem, written))
+    content = frozenset(filter(is_content, stems))
+    synonyms = content.union(*(SYNONYMS[word] for word in content if word in SYNONYMS))
+    if spelled_out := _CAMEL_CASE.findall(text):
+        synonyms = synonyms.union(stem(part) for name in spelled_out for part in name_parts(name))
+    negatives = NEGATIVE_STEMS.intersection(stems)
+    negated = _negated(stems) if not negatives.isdisjoint(lexicon.NEGATIONS) else frozenset()
+    skeleton = tuple(word for word in stems if word not in _FILLERS)
+    return Wording(stems, written, content, synonyms, negated, negatives, skeleton, _cause(stems))
+
+
+def _cause(stems: tuple[str, ...]) -> tuple[str, ...]:
+    if "because" not in stems:
+        return ()
+    clause = takewhile(lambda word: word not in PUNCTUATION, stems[stems.index("because") + 1 :])
+    return tuple(dict.fromkeys(filter(is_content, clause)))
+
+
+def _negated(stems: tuple[str, ...]) -> frozenset[str]:
+    """The first two content words after a negation, within its phrase. A word that is also affirmed is left out."""
+    negated: set[str] = set()
+    affirmed: set[str] = set()
+    reach = 0
+    for word in stems:
+        if word in lexicon.NEGATIONS:
+            reach = 2
+        elif word in PUNCTUATION or word in lexicon.CLAUSE_OPENERS or (reach == 1 and word in lexicon.PREPOSITIONS):
+            reach = 0
+        elif is_content(word):
+            (negated if reach else affirmed).add(word)
+            reach = max(0, reach - 1)
+    return frozenset(negated - affirmed or negated)
+
+
+def exception_types(text: str) -> frozenset[str]:
+    """Exception classes, errno names and signal names."""
+    return frozenset(_EXCEPTION.findall(text)) - _SHOUTED_WORDS
+
+
+def identifiers(text: str) -> frozenset[str]:
+    """Names written as code: snake_case, camelCase, dotted names, paths, flags and anything in backticks."""
+    names = (quoted or bare for quoted, bare in _IDENTIFIER.findall(text))
+    return frozenset(name for name in names if not _EXCEPTION.search(name))

@@ -1,0 +1,94 @@
+"""Reads a text as stemmed words, and knows which words are synonyms or opposites."""
+
+import re
+from collections import defaultdict
+from functools import lru_cache
+
+from dedupe_lab.text import lexicon
+
+_TOKEN = re.compile(r"<\w+>|[^\W_]+(?:(?:[_.]|(?<=\d),(?=\d))[^\W_]+)*|[,;:.?!](?=\s|$)")
+_PHRASE = re.compile(r"\b(?:" + "|".join(f"({phrase})" for phrase in lexicon.PHRASES) + r")\b")
+_REPLACEMENTS = list(lexicon.PHRASES.values())
+_VARIANT = re.compile(
+    r"(?i)(?<![\w-])(?:" + "|".join(f"({words})" for words in lexicon.PREFERRED.values()) + r")(?![\w-])"
+)
+_PREFERRED = list(lexicon.PREFERRED)
+_CAMEL_BOUNDARY = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[\W_]+")
+_NEGATING_PREFIXES = ("un", "non", "dis", "in", "im", "de", "ir", "il", "mis")
+PUNCTUATION = frozenset(",;:.?!")
+
+
+def tokens(text: str) -> list[str]:
+    """Lower-case words and clause punctuation, with set phrases and contractions made uniform."""
+    text = _PHRASE.sub(lambda found: _REPLACEMENTS[(found.lastindex or 1) - 1], text.casefold())
+    text = re.sub(r"\b(\w{1,30})-free\b", r"no \1", text) if "-free" in text else text
+    return _TOKEN.findall(text.replace("won't", "will not").replace("n't", " not"))
+
+
+def in_preferred_words(text: str) -> str:
+    return _VARIANT.sub(lambda found: _PREFERRED[(found.lastindex or 1) - 1], text)
+
+
+def name_parts(name: str) -> list[str]:
+    """`testReadTimeout` gives test, read, timeout."""
+    return [part.casefold() for part in _CAMEL_BOUNDARY.split(name) if part]
+
+
+@lru_cache(maxsize=100_000)
+def stem(word: str) -> str:
+    """Strip inflections, so that `rejects`, `rejected` and `rejecting` agree."""
+    if word in lexicon.FUNCTION_WORDS or word in lexicon.NEGATIONS or not word.isalpha():
+        return word
+    word = lexicon.IRREGULAR.get(word, word)
+    if len(word) > 4 and word.endswith(("ies", "ied")):
+        word = word[:-3] + "y"
+    elif len(word) > 3 and word.endswith("s") and not word.endswith(("ss", "us", "is")):
+        word = word[:-1]
+    for suffix, shortest in (("ly", 6), ("ing", 5), ("ed", 4)):
+        if len(word) >= shortest and word.endswith(suffix) and not word.endswith(("eed", "ply")):
+            word = word[: -len(suffix)]
+    if len(word) > 3 and word[-1] == word[-2]:
+        word = word[:-1]
+    return word[:-1] if len(word) > 2 and word.endswith("e") else word
+
+
+def is_content(word: str) -> bool:
+    return not (word in lexicon.FUNCTION_WORDS or word in lexicon.NEGATIONS or word in PUNCTUATION or word[0] == "<")
+
+
+def stems(text: str) -> list[str]:
+    return [stem(word) for word in tokens(text) if word not in PUNCTUATION and word not in lexicon.ARTICLES]
+
+
+def _related(lines: str, split_sides: bool) -> dict[str, frozenset[str]]:
+    related: defaultdict[str, set[str]] = defaultdict(set)
+    for line in lines.strip().splitlines():
+        sides = [{stem(word) for word in side.split()} for side in line.split(" / ")]
+        for ours, theirs in (sides, sides[::-1]) if split_sides else (sides * 2,):
+            for word in ours:
+                related[word] |= theirs
+    return {word: frozenset(others) for word, others in related.items()}
+
+
+SYNONYMS = _related(lexicon.SYNONYMS, split_sides=False)
+_OPPOSITES = _related(lexicon.OPPOSITES, split_sides=True)
+NEGATIVE_STEMS = frozenset(map(stem, lexicon.NEGATIVE_WORDS.split())) | lexicon.NEGATIONS
+
+
+@lru_cache(maxsize=100_000)
+def opposites(word: str) -> frozenset[str]:
+    """The stems that mean the opposite of this one, by the lexicon or by a prefix (`lock`, `unlock`)."""
+    found = set(_OPPOSITES.get(word, ()))
+    for prefix in _NEGATING_PREFIXES if len(word) > 2 else ():
+        found.add(prefix + word)
+        if word.startswith(prefix) and len(word) > len(prefix) + 2:
+            found.add(word[len(prefix) :])
+    for one, other in (("over", "under"), ("under", "over")):
+        if word.startswith(one):
+            found.add(other + word[len(one) :])
+    return frozenset(found)
+
+
+def overlap(ours: frozenset[str], theirs: frozenset[str]) -> float:
+    """Dice coefficient: 1 for equal sets, 0 when nothing is shared or both are empty."""
+    return 2 * len(ours & theirs) / (len(ours) + len(theirs)) if ours or theirs else 0.0

@@ -1,0 +1,1 @@
+"""The jobs a user runs: ingest, review, correct, search and reuse."""
