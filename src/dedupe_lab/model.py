@@ -48,7 +48,8 @@ class Reject:
     record_id: str | None = None
 
     def __str__(self) -> str:
-        return f"{self.source}, row {self.row}: {self.reason}" if self.row else f"{self.source}: {self.reason}"
+        unit = "line" if ".feature" in self.source else "row"
+        return f"{self.source}, {unit} {self.row}: {self.reason}" if self.row else f"{self.source}: {self.reason}"
 
 
 @dataclass(frozen=True, slots=True)

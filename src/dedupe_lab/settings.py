@@ -1,11 +1,13 @@
 """Settings: flags first, then DEDUPE_LAB_* variables, then dedupe-lab.toml in the working folder."""
 
+import codecs
+import getpass
 import os
 import tomllib
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, field_validator
 from pydantic_settings import (
     BaseSettings,
     InitSettingsSource,
@@ -58,6 +60,19 @@ class Settings(BaseSettings):
     diagnoser_model: str | None = None
     rules: Path | None = None
     service_timeout: float = Field(60.0, gt=0)
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str) -> str:
+        try:
+            "".encode(name)
+            return "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name
+        except LookupError:
+            raise ValueError("no such encoding") from None
+
+    def acting(self, actor: str | None = None) -> str:
+        """Who a verdict or correction is recorded for. The product does not authenticate them."""
+        return (actor or "").strip() or self.actor or getpass.getuser()
 
     @classmethod
     def settings_customise_sources(

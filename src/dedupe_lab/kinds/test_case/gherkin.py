@@ -17,6 +17,7 @@ _KEYWORDS = ("given ", "when ", "then ", "and ", "but ")
 class GherkinError(ValueError):
     def __init__(self, line: int, problem: str) -> None:
         super().__init__(f"line {line}: {problem}")
+        self.line, self.problem = line, problem
 
 
 @dataclass(frozen=True, slots=True)

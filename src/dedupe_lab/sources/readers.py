@@ -1,0 +1,106 @@
+"""The rows of any source: a path, a frame, or dicts."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from dedupe_lab.errors import FieldError, InputError
+from dedupe_lab.files import reading
+from dedupe_lab.sources import features, json_files, tabular
+from dedupe_lab.sources.rows import RawRow, field_name, plain_fields
+from dedupe_lab.sources.tabular import Recognize
+from dedupe_lab.tables import unguarded
+
+# A path, dicts, or a pandas or polars frame.
+Source = Any
+
+DATA_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet", ".xlsx")
+LABEL_NAMES = ("groups", "pairs", "eval_pairs", "queries", "manifest")
+
+
+def is_path(source: Source) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def is_readable(path: Path) -> bool:
+    """False for hidden files and a spreadsheet's lock files too."""
+    known = path.suffix.lower() in DATA_SUFFIXES or features.is_feature_file(path)
+    return known and not path.name.startswith((".", "~$")) and path.is_file()
+
+
+def record_files(folder: Path) -> list[Path]:
+    """The files at the top of a folder that hold records, not labels."""
+    files = (path for path in sorted(folder.iterdir()) if is_readable(path))
+    return [path for path in files if not path.name.lower().startswith(LABEL_NAMES)]
+
+
+def read_rows(source: Source, encoding: str, recognize: Recognize) -> Iterator[RawRow]:
+    if is_path(source):
+        path = Path(source).expanduser()
+        with reading(path, encoding):
+            yield from _read_path(path, encoding, recognize)
+    elif hasattr(source, "columns") and hasattr(source, "dtypes"):
+        yield from tabular.read_frame(source)
+    elif isinstance(source, Mapping):
+        yield RawRow("records", 1, source)
+    elif isinstance(source, Iterable):
+        yield from tabular.numbered("records", ({"text": row} if isinstance(row, str) else row for row in source))
+    else:
+        raise InputError(f"cannot read records from {type(source).__name__}: give a path, dicts or a data frame")
+
+
+def _read_path(path: Path, encoding: str, recognize: Recognize) -> Iterator[RawRow]:
+    path.stat()
+    suffix = path.suffix.lower()
+    if path.is_dir():
+        if features.feature_files(path):
+            yield from features.read_feature_folder(path, encoding)
+        elif files := record_files(path):
+            for file in files:
+                yield from read_rows(file, encoding, recognize)
+        else:
+            raise InputError(f"{path}: the folder holds no .feature files and no {', '.join(DATA_SUFFIXES)} files")
+    elif features.is_feature_file(path):
+        yield from features.read_feature_file(path, encoding)
+    elif suffix in (".jsonl", ".ndjson"):
+        yield from json_files.read_jsonl(path, encoding)
+    elif suffix == ".json":
+        yield from _unwrapped(json_files.read_json(path, encoding), recognize)
+    elif suffix in (".csv", ".tsv"):
+        yield from tabular.read_delimited(path, encoding, recognize)
+    elif suffix == ".xlsx":
+        yield from tabular.read_workbook(path, recognize)
+    elif suffix == ".parquet":
+        yield from tabular.read_parquet(path)
+    else:
+        raise InputError(f"{path}: the file's name must end in {', '.join(DATA_SUFFIXES)} or .feature")
+
+
+def _unwrapped(rows: Iterator[RawRow], recognize: Recognize) -> Iterator[RawRow]:
+    """An export such as {"test_cases": [...]} stands for the records in it."""
+
+    def known(value: Any) -> int:
+        return recognize([field_name(name) for name in value]) if isinstance(value, dict) else 0
+
+    for row in rows:
+        members = row.values.values() if row.number == 1 and isinstance(row.values, dict) else ()
+        lists = [value for value in members if isinstance(value, list) and value and known(value[0]) > known(row.values)]
+        yield from tabular.numbered(row.source, lists[0]) if len(lists) == 1 else [row]
+
+
+def read_sheet(
+    path: Path, required: tuple[str, ...], encoding: str = "utf-8-sig"
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each row of a file of labels or queries, with where it stands. Any unreadable row stops the reading."""
+    for row in read_rows(path, encoding, lambda names: len(set(required) & set(names))):
+        where = f"{row.source}, row {row.number}"
+        try:
+            if row.problem:
+                raise FieldError(None, row.problem)
+            fields = plain_fields(row.values)
+        except FieldError as error:
+            raise InputError(f"{where}: {error}") from None
+        if lacking := [name for name in required if name not in {field_name(str(given)) for given in row.values}]:
+            raise InputError(f"{where}: {lacking[0]} is missing; the fields needed are {', '.join(required)}")
+        yield where, {name: unguarded(value) if isinstance(value, str) else value for name, value in fields.items()}

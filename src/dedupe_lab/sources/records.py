@@ -1,0 +1,150 @@
+"""Rows become records of one kind, or rejects."""
+
+import json
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from dedupe_lab.errors import FieldError, InputError
+from dedupe_lab.kinds.base import Kind
+from dedupe_lab.kinds.fields import as_text
+from dedupe_lab.kinds.registry import KINDS, infer_kind, kind_named
+from dedupe_lab.model import Record, Reject, digest
+from dedupe_lab.settings import Settings
+from dedupe_lab.sources.features import is_feature_file
+from dedupe_lab.sources.readers import Source, is_path, read_rows
+from dedupe_lab.sources.rows import RawRow, field_name, plain_fields
+from dedupe_lab.text.normalize import clean, shorten
+from dedupe_lab.text.secrets import mask_secrets
+
+MAX_ID_CHARACTERS = 500
+_ROWS_FOR_INFERENCE = 100
+_REJECT_CHARACTERS = 100_000
+
+
+class RecordReader:
+    """Reads any number of sources of one kind. `kind` is known once a source has had a readable row."""
+
+    def __init__(self, settings: Settings, fallback: Kind[Any] | None = None) -> None:
+        self._encoding = settings.encoding
+        self._text_columns = [field_name(name) for name in settings.text_columns]
+        self._id_column = field_name(settings.id_column) if settings.id_column else None
+        self._named = kind_named(settings.kind) if settings.kind else KINDS["text"] if self._text_columns else None
+        if self._text_columns and self._named is not KINDS["text"]:
+            raise InputError("--text-column is for the text kind; leave it or --kind out")
+        self._fallback = fallback
+        self.kind = self._named
+
+    def read(self, source: Source) -> Iterator[Record | Reject]:
+        return self.parse(read_rows(source, self._encoding, self._recognize))
+
+    def parse(self, rows: Iterable[RawRow], whole_file: bool = True) -> Iterator[Record | Reject]:
+        """`whole_file` refuses rows that all lack a needed field, instead of setting each one aside."""
+        rows = iter(rows)
+        top = list(islice(rows, _ROWS_FOR_INFERENCE))
+        if top and whole_file:
+            self._settle_kind(top)
+        repeats: Counter[str] = Counter()
+        for row in chain(top, rows):
+            record_id = None
+            try:
+                if row.problem:
+                    raise FieldError(None, row.problem)
+                fields = plain_fields(row.values)
+                kind = self.kind = self.kind or self._fallback or infer_kind(fields)
+                if kind is None:
+                    raise FieldError(None, "has none of the fields of a known kind")
+                record_id = self._given_id(kind, fields)
+                yield self._record(kind, fields, record_id, row, repeats)
+            except FieldError as error:
+                yield Reject(row.source, row.number, error.field, mask_secrets(str(error)), _content(row), record_id)
+
+    def _recognize(self, names: Collection[str]) -> int:
+        kind = self._named or infer_kind(names)
+        wanted = {"id", self._id_column, *self._text_columns, *(kind.schema.model_fields if kind else ())}
+        return len(wanted.intersection(names))
+
+    def _settle_kind(self, top: list[RawRow]) -> None:
+        source = top[0].source
+        objects = [row.values for row in top if isinstance(row.values, Mapping)]
+        if not objects:
+            if not is_feature_file(Path(source)):
+                problem = top[0].problem or "is not an object with named fields"
+                raise InputError(f"{source}: no row can be read; row {top[0].number}: {problem}")
+            return
+        names = dict.fromkeys(field_name(str(name)) for values in objects for name in values)
+        found = f"its fields are {shorten(', '.join(names), 300)}"
+        kind = self._named or infer_kind(names)
+        if kind is None:
+            raise InputError(
+                f"{source}: cannot tell the kind of record; {found}. For plain text, name the column with "
+                "--text-column. The other kinds need failure_type and trigger_condition, steps, or errors"
+            )
+        if self.kind not in (None, kind):
+            raise InputError(f"{source} holds {kind.name} records, unlike the sources before it; use one kind at a time")
+        required = [name for name, field in kind.schema.model_fields.items() if field.is_required()]
+        for name in filter(None, [*(self._text_columns or required), self._id_column]):
+            if name not in names:
+                raise InputError(f'{source}: there is no field "{name}"; {found}')
+        self.kind = kind
+
+    def _given_id(self, kind: Kind[Any], fields: dict[str, Any]) -> str | None:
+        if self._id_column and self._id_column not in fields:
+            raise FieldError(self._id_column, "is missing or blank")
+        name = self._id_column or next((name for name in kind.id_fields if name in fields), None)
+        record_id = _text_of(fields, name) if name else None
+        if record_id and len(record_id) > MAX_ID_CHARACTERS:
+            raise FieldError(name, f"is over the limit of {MAX_ID_CHARACTERS} characters")
+        return record_id
+
+    def _record(
+        self, kind: Kind[Any], fields: dict[str, Any], record_id: str | None, row: RawRow, repeats: Counter[str]
+    ) -> Record:
+        if self._text_columns:
+            parts = [_text_of(fields, name) for name in self._text_columns if name in fields]
+            if not parts:
+                raise FieldError(self._text_columns[0], "is missing or blank")
+            fields = {name: value for name, value in fields.items() if name not in self._text_columns}
+            fields["text"] = "\n".join(parts)
+        record = kind.parse(fields, record_id, clean(f"{row.source}:{row.number}"))
+        if record.id:
+            return record
+        # Named by content, so that the id survives sorting and new rows. Equal rows are still separate records.
+        name = "r-" + digest(record.content_hash, record.metadata)[:12]
+        repeats[name] += 1
+        return replace(record, id=name if repeats[name] == 1 else f"{name}-{repeats[name]}")
+
+
+def _text_of(fields: dict[str, Any], name: str) -> str:
+    try:
+        return as_text(fields[name])
+    except ValueError as error:
+        raise FieldError(name, str(error)) from None
+
+
+def _content(row: RawRow) -> str:
+    try:
+        text = row.values if isinstance(row.values, str) else json.dumps(row.values, default=str, ensure_ascii=False)
+    except (RecursionError, TypeError, ValueError):
+        text = "(cannot be shown)"
+    return mask_secrets(clean(text[:_REJECT_CHARACTERS]))
+
+
+def read_records(source: Source, settings: Settings) -> tuple[Kind[Any], list[Record], list[Reject]]:
+    """A whole source in memory, keyed as a store would key it: a repeated key is dropped, new content is a revision."""
+    reader = RecordReader(settings)
+    records: dict[tuple[str, str], Record] = {}
+    revisions: Counter[str] = Counter()
+    rejects = []
+    for parsed in reader.read(source):
+        if isinstance(parsed, Reject):
+            rejects.append(parsed)
+        elif parsed.key not in records:
+            revisions[parsed.id] += 1
+            records[parsed.key] = replace(parsed, revision=revisions[parsed.id])
+    if reader.kind is None or not records:
+        raise InputError(str(rejects[0]) if rejects else f"{source if is_path(source) else 'the source'}: no records")
+    return reader.kind, list(records.values()), rejects

@@ -1,0 +1,62 @@
+"""A row as a source gave it, and its values made plain."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date, time
+from functools import lru_cache
+from typing import Any
+
+from dedupe_lab.errors import FieldError
+from dedupe_lab.text.normalize import clean, slug
+
+MAX_RECORD_CHARACTERS = 16_000_000
+MAX_NESTING = 64
+TOO_LARGE = f"is over the limit of {MAX_RECORD_CHARACTERS:,} characters a record"
+TOO_DEEP = f"is nested deeper than the limit of {MAX_NESTING} levels"
+
+field_name = lru_cache(maxsize=4096)(slug)
+
+
+@dataclass(frozen=True, slots=True)
+class RawRow:
+    """`number` is what an editor or spreadsheet shows. A `problem` means that the row could not be read."""
+
+    source: str
+    number: int
+    values: Any
+    problem: str | None = None
+
+
+def plain_fields(values: Any) -> dict[str, Any]:
+    """Field names as slugs and values as JSON has them. Blank fields are left out."""
+    if not isinstance(values, Mapping):
+        raise FieldError(None, "is not an object with named fields")
+    fields: dict[str, Any] = {}
+    for given, value in values.items():
+        name = field_name(str(given))
+        plain = _plain(value, name, 1)
+        plain = clean(plain) if isinstance(plain, str) else plain
+        if plain is not None and plain != "" and fields.setdefault(name, plain) != plain:
+            raise FieldError(name, "is given twice, with different values")
+    return fields
+
+
+def _plain(value: Any, name: str, depth: int) -> Any:
+    if isinstance(value, str) and len(value) > MAX_RECORD_CHARACTERS:
+        raise FieldError(name, TOO_LARGE)
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if depth > MAX_NESTING:
+        raise FieldError(name, TOO_DEEP)
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item, name, depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item, name, depth + 1) for item in value]
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return _plain(value.tolist(), name, depth + 1) if hasattr(value, "tolist") else str(value)

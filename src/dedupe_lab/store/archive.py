@@ -1,0 +1,108 @@
+"""The store as the deduplicator's archive."""
+
+import uuid
+from collections import OrderedDict, defaultdict
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from dedupe_lab.embedding.encoder import Vectors
+from dedupe_lab.kinds.base import Kind
+from dedupe_lab.matching.archive import Grouping, Member
+from dedupe_lab.matching.items import Item, profile_for
+from dedupe_lab.matching.policy import Policy
+from dedupe_lab.store import records
+from dedupe_lab.store.database import Database, Session, among
+from dedupe_lab.store.duck import DuckDatabase
+from dedupe_lab.store.local_index import LocalIndex
+from dedupe_lab.store.schema import INT
+from dedupe_lab.store.server_index import ServerIndex
+
+# Reading a record's features again costs more than comparing them, so recent members stay in memory.
+_ITEMS_KEPT = 100_000
+
+
+class StoreArchive:
+    """Call it inside the write session that also stores the decisions. Drop it if that session fails."""
+
+    def __init__(self, database: Database, kind: Kind[Any], policy: Policy) -> None:
+        self._database, self._kind, self._policy = database, kind, policy
+        self.index = LocalIndex(database) if isinstance(database, DuckDatabase) else ServerIndex(database)
+        self._items: OrderedDict[int, Item] = OrderedDict()
+
+    def nearest(self, vectors: Vectors, count: int, floor: float) -> list[list[int]]:
+        return self.index.nearest(vectors, count, floor) if len(vectors) else []
+
+    def filed_under(self, keys: Collection[int], count: int) -> dict[int, list[int]]:
+        with self._database.session() as session:
+            rows = session.run(
+                f"""SELECT key, seq FROM (
+                    SELECT key, seq, row_number() OVER (PARTITION BY key ORDER BY seq DESC) AS age
+                    FROM member_keys WHERE key {among(1, INT)}
+                ) filed WHERE age <= $2 ORDER BY seq""",
+                list(keys),
+                count,
+            )
+        filed = defaultdict(list)
+        for key, seq in rows:
+            filed[key].append(seq)
+        return filed
+
+    def load(self, seqs: Collection[int]) -> tuple[dict[int, Item], Grouping]:
+        with self._database.session() as session:
+            placed = session.run(
+                f"""SELECT p.seq, p.group_id, g.founder_seq FROM placements p JOIN groups g ON g.group_id = p.group_id
+                WHERE p.seq {among(1, INT)}""",
+                list(seqs),
+            )
+            items = self._load_items(session, {*seqs, *(founder for _, _, founder in placed)})
+        # A first record that is no member, such as the twin of one, is stood in for by the oldest member at hand.
+        founder_of = {
+            group_id: items.get(founder, items[seq]) for seq, group_id, founder in sorted(placed, reverse=True)
+        }
+        return items, Grouping({seq: group_id for seq, group_id, _ in placed}, founder_of)
+
+    def _load_items(self, session: Session, seqs: set[int]) -> dict[int, Item]:
+        items = {seq: self._items[seq] for seq in seqs if seq in self._items}
+        if missing := seqs - items.keys():
+            found = records.by_seq(session, self._kind.name, missing)
+            stored = session.run(f"SELECT seq, vector, unread FROM members WHERE seq {among(1, INT)}", list(missing))
+            for seq, vector, unread in stored:
+                profile = profile_for(found[seq], self._kind, self._policy)
+                items[seq] = Item(seq, found[seq], profile, np.frombuffer(vector, dtype=np.float32), unread)
+        self._keep(items.values())
+        return items
+
+    def _keep(self, items: Collection[Item]) -> None:
+        for item in items:
+            self._items[item.seq] = item
+            self._items.move_to_end(item.seq)
+        while len(self._items) > _ITEMS_KEPT:
+            self._items.popitem(last=False)
+
+    def add(self, members: Sequence[Member]) -> None:
+        with self._database.session(write=True) as session:
+            add_members(session, members)
+        self._keep([member.item for member in members])
+
+
+def add_members(session: Session, members: Sequence[Member]) -> None:
+    rows = [
+        {"seq": m.item.seq, "vector": m.item.vector.tobytes(), "unread": m.item.unread, "indexed": m.indexed}
+        for m in members
+    ]
+    session.append("members", rows)
+    session.insert("member_keys", [{"seq": m.item.seq, "key": key} for m in members for key in m.keys])
+
+
+def clear_members(session: Session) -> None:
+    """The new generation tells every process that its index is out of date."""
+    session.run("DELETE FROM members")
+    session.run("DELETE FROM member_keys")
+    session.set_meta("generation", uuid.uuid4().hex)
+
+
+def stored_dimensions(session: Session) -> int | None:
+    vector = session.value("SELECT vector FROM members WHERE number = 1")
+    return len(vector) // 4 if vector else None

@@ -1,0 +1,127 @@
+"""The append-only decisions. A record's group is that of its latest one."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal
+
+from dedupe_lab.matching.judge import describe
+from dedupe_lab.model import Conflict, Decision, Evidence, Match
+from dedupe_lab.store import groups
+from dedupe_lab.store.database import Database, Session, among
+from dedupe_lab.store.schema import INT
+
+Action = Literal["ingest", "split", "merge", "replay"]
+
+COLUMNS = (
+    *("record_id", "revision", "outcome", "group_id", "matched_record_id", "similarity", "score", "reason"),
+    *("possible_duplicates", "action", "policy_id", "actor", "notes", "decided_at"),
+)
+_PAGE = 10_000
+
+
+def record(
+    session: Session,
+    decisions: Sequence[Decision],
+    action: Action,
+    policy_id: str | None,
+    actor: str | None = None,
+    notes: str | None = None,
+) -> range:
+    """Append the decisions, and bring placements, links and groups in line with them."""
+    if not decisions:
+        return range(0)
+    shared = {"action": action, "policy_id": policy_id, "actor": actor, "notes": notes, "decided_at": session.now}
+    numbers = session.append("decisions", [_row(decision) | shared for decision in decisions])
+    seqs = [decision.seq for decision in decisions]
+    touched = {decision.group_id for decision in decisions}
+    if action == "ingest":
+        session.set_meta("decided_through", seqs[-1])
+    else:
+        touched.update(session.column(f"SELECT DISTINCT group_id FROM placements WHERE seq {among(1, INT)}", seqs))
+        session.run(f"DELETE FROM placements WHERE seq {among(1, INT)}", seqs)
+    session.run(
+        """INSERT INTO placements (seq, decision, severity, group_id, trace_id, added_at)
+        SELECT d.seq, d.number, r.severity, d.group_id, r.trace_id, d.decided_at
+        FROM decisions d JOIN records r ON r.seq = d.seq
+        WHERE d.number >= $1 AND r.seq BETWEEN $2 AND $3 ORDER BY d.seq""",
+        numbers[0],
+        min(seqs),
+        max(seqs),
+    )
+    session.insert("links", [row for decision in decisions for row in link_rows(decision)])
+    founders = {decision.group_id: decision.seq for decision in decisions if decision.outcome == "created"}
+    groups.found(session, founders, actor, notes)
+    groups.recount(session, touched)
+    return numbers
+
+
+def link_rows(decision: Decision) -> list[dict[str, Any]]:
+    ours = {"seq": decision.seq, "group_id": decision.group_id}
+    return [
+        ours | {"other_group_id": link.group_id, "score": link.evidence.score, "reason": describe(link)}
+        for link in decision.links
+    ]
+
+
+def _row(decision: Decision) -> dict[str, Any]:
+    row = decision.row()
+    evidence = {
+        "match": _stored(decision.match),
+        "runner_up": _stored(decision.runner_up),
+        "links": [_stored(link) for link in decision.links],
+        "text": decision.text,
+        "unread": decision.unread_characters,
+    }
+    return row | {"seq": decision.seq, "links": " ".join(row["possible_duplicates"]), "evidence": json.dumps(evidence)}
+
+
+def _stored(match: Match | None) -> list[Any] | None:
+    if match is None:
+        return None
+    seen = match.evidence
+    conflicts = [[conflict.name, conflict.ours, conflict.theirs] for conflict in seen.conflicts]
+    return [match.group_id, match.record_id, match.seq, seen.similarity, seen.score, conflicts, seen.basis]
+
+
+def _match(stored: list[Any]) -> Match:
+    group_id, record_id, seq, similarity, score, conflicts, basis = stored
+    return Match(group_id, record_id, seq, Evidence(similarity, score, tuple(Conflict(*c) for c in conflicts), basis))
+
+
+def as_decision(row: dict[str, Any]) -> Decision:
+    evidence = json.loads(row["evidence"])
+    return Decision(
+        seq=row["seq"],
+        record_id=row["record_id"],
+        revision=row["revision"],
+        outcome=row["outcome"],
+        group_id=row["group_id"],
+        reason=row["reason"],
+        match=_match(evidence["match"]) if evidence["match"] else None,
+        runner_up=_match(evidence["runner_up"]) if evidence["runner_up"] else None,
+        links=tuple(map(_match, evidence["links"])),
+        text=evidence["text"],
+        unread_characters=evidence["unread"],
+    )
+
+
+def select(session: Session, condition: str, *values: Any, order: str = "d.number") -> list[dict[str, Any]]:
+    """`condition` speaks of decisions as `d`."""
+    rows = session.rows(
+        "SELECT d.*, r.record_id, r.revision FROM decisions d JOIN records r ON r.seq = d.seq "
+        f"WHERE {condition} ORDER BY {order}",
+        *values,
+    )
+    return [row | {"possible_duplicates": row["links"].split()} for row in rows]
+
+
+def stream(database: Database, current: bool = False, after: int = 0) -> Iterator[dict[str, Any]]:
+    """All decisions in order, or each record's latest. The store is free between pages."""
+    key, latest = ("d.seq", "AND d.number IN (SELECT decision FROM placements)") if current else ("d.number", "")
+    while True:
+        with database.session() as session:
+            rows = select(session, f"{key} > $1 AND {key} <= $2 {latest}", after, after + _PAGE, order=key)
+        yield from ({name: row[name] for name in COLUMNS} for row in rows)
+        if len(rows) < _PAGE:
+            return
+        after += _PAGE

@@ -1,0 +1,102 @@
+"""The default store: one DuckDB file, attached only while a transaction runs."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import duckdb
+from filelock import FileLock, Timeout
+
+from dedupe_lab.errors import StoreError
+from dedupe_lab.files import replacing
+from dedupe_lab.store.database import Database, Session
+from dedupe_lab.store.schema import create_statements
+
+_CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+# Small row groups make fetching by `seq` cheap; much smaller ones slow every commit.
+_FOR_WRITING = "TYPE duckdb, ROW_GROUP_SIZE 8192"
+
+
+class DuckDatabase(Database):
+    def __init__(self, path: Path, lock_timeout: float) -> None:
+        super().__init__()
+        self.name, self.path = str(path), path.expanduser().resolve()
+        if self.path.is_dir():
+            raise StoreError(f"{path} is a folder; a store is a file, such as {path / 'store.duckdb'}")
+        # DuckDB fails at once on a file in use. A lock of our own makes processes wait their turn.
+        self._lock = FileLock(f"{self.path}.lock", timeout=lock_timeout, poll_interval=0.01)
+        self._connection = duckdb.connect(config=_CONFIG)
+
+    def exists(self) -> bool:
+        return self.path.exists() and self.path.stat().st_size > 0
+
+    def create(self, fill: Callable[[Session], None]) -> bool:
+        with self._locked():
+            if self.exists():
+                return False
+            Path(f"{self.path}.wal").unlink(missing_ok=True)
+            with replacing(self.path) as scratch, self._attached(scratch, write=True) as session:
+                for statement in create_statements():
+                    session.run(statement)
+                fill(session)
+                # The log is not renamed with the file, so everything must be in the file itself.
+                self._connection.execute("COMMIT; CHECKPOINT store; BEGIN")
+            return True
+
+    @contextmanager
+    def _transaction(self, write: bool) -> Iterator[Session]:
+        with self._locked():
+            if not self.exists():
+                raise StoreError(f"the store {self.name} is gone")
+            with self._attached(self.path, write) as session:
+                yield session
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with self._lock:
+                yield
+        except Timeout:
+            raise StoreError(
+                f"{self.name} stayed busy for {self._lock.timeout:g} s; try again, or raise DEDUPE_LAB_LOCK_TIMEOUT"
+            ) from None
+        except (duckdb.Error, OSError) as error:
+            raise StoreError(f"{self.name}: {_explained(error)}") from error
+
+    @contextmanager
+    def _attached(self, path: Path, write: bool) -> Iterator[Session]:
+        quoted = str(path).replace("'", "''")
+        options = _FOR_WRITING if write else "TYPE duckdb, READ_ONLY"
+        try:
+            self._connection.execute(f"ATTACH '{quoted}' AS store ({options}); USE store; BEGIN")
+            yield Session(self._execute)
+            self._connection.execute("COMMIT")
+        except BaseException:
+            # Closing rolls back, and also clears a connection that a failed write has invalidated.
+            self._reconnect()
+            raise
+        try:
+            self._connection.execute("USE memory; DETACH store")
+        except duckdb.Error:
+            # The commit is safe in the log; only moving it into the file failed, and the next writer does that.
+            self._reconnect()
+
+    def _reconnect(self) -> None:
+        with suppress(duckdb.Error):
+            self._connection.close()
+        self._connection = duckdb.connect(config=_CONFIG)
+
+    def _execute(self, sql: str, values: Sequence[Any]) -> tuple[list[str], list[tuple[Any, ...]]]:
+        result = self._connection.execute(sql, list(values))
+        return [column[0] for column in result.description or ()], result.fetchall()
+
+
+def _explained(error: Exception) -> str:
+    said = str(error).splitlines()[0]
+    if "not a valid DuckDB database" in said:
+        return "not a dedupe-lab store; choose another --store"
+    if "Conflicting lock" in said:
+        return "another program holds it open; close that connection, and read stores with dedupe_lab.open_store"
+    return f"{said}. What was committed before is intact" if "write" in said.lower() else said

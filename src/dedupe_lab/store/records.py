@@ -1,0 +1,97 @@
+"""Records in queue order. Those past `decided_through` are the queue."""
+
+import json
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from dedupe_lab.errors import InputError
+from dedupe_lab.kinds.base import Kind
+from dedupe_lab.matching.items import Queued
+from dedupe_lab.model import SEVERITIES, Record
+from dedupe_lab.store.database import Session, among
+from dedupe_lab.store.schema import INT
+
+_DEFAULT_TYPE = "eval"
+
+
+def enqueue(session: Session, records: Sequence[Record], kind: Kind[Any], types: Mapping[str, str]) -> list[Queued]:
+    """Add the records whose key is new, each as the next revision of its id."""
+    ids = list({record.id for record in records})
+    seen = set(session.run(f"SELECT record_id, content_hash FROM records WHERE record_id {among(1)}", ids))
+    revisions = Counter(record_id for record_id, _ in seen)
+    queued: list[Queued] = []
+    first = session.last_number("records") + 1
+    for record in records:
+        if record.key not in seen:
+            seen.add(record.key)
+            revisions[record.id] += 1
+            revised = record if revisions[record.id] == 1 else replace(record, revision=revisions[record.id])
+            queued.append((first + len(queued), revised))
+    rows = [{**_row(record, kind, types), "seq": seq, "queued_at": session.now} for seq, record in queued]
+    session.insert("records", rows)
+    return queued
+
+
+def _row(record: Record, kind: Kind[Any], types: Mapping[str, str]) -> dict[str, Any]:
+    row = {
+        "record_id": record.id,
+        "revision": record.revision,
+        "content_hash": record.content_hash,
+        "fields": json.dumps(record.fields),
+        "metadata": json.dumps(record.metadata),
+        "origin": record.origin,
+        "title": kind.title(record),
+    }
+    return row | review_facts(record, kind, types)
+
+
+def review_facts(record: Record, kind: Kind[Any], types: Mapping[str, str]) -> dict[str, Any]:
+    """What a record adds to its suggestion. A record of another kind is its own trace."""
+    if not kind.makes_suggestions:
+        return {"trace_id": record.id, "severity": None, "type": None}
+    fields = record.fields
+    return {
+        "trace_id": fields["source_trace_id"],
+        "severity": SEVERITIES.index(fields["severity"]),
+        "type": fields.get("type") or types.get(fields["failure_type"], _DEFAULT_TYPE),
+    }
+
+
+def decided_through(session: Session) -> int:
+    return int(session.meta()["decided_through"])
+
+
+def queue_length(session: Session) -> int:
+    return session.last_number("records") - decided_through(session)
+
+
+def between(session: Session, kind: str, after: int, through: int) -> list[Queued]:
+    return _select(session, kind, "seq > $1 AND seq <= $2", after, through)
+
+
+def by_seq(session: Session, kind: str, seqs: Collection[int]) -> dict[int, Record]:
+    return dict(_select(session, kind, f"seq {among(1, INT)}", list(seqs))) if seqs else {}
+
+
+def find(session: Session, kind: str, record_id: str, revision: int | None = None) -> Queued:
+    """The latest revision, unless one is named."""
+    revisions = _select(session, kind, "record_id = $1", record_id.strip())
+    found = [(seq, record) for seq, record in revisions if revision in (None, record.revision)]
+    if not found:
+        what = f'revision {revision} of "{record_id}"' if revisions else f'record "{record_id}"'
+        raise InputError(f"the store has no {what}; `dedupe-lab decisions` lists the records")
+    return found[-1]
+
+
+def _select(session: Session, kind: str, condition: str, *values: Any) -> list[Queued]:
+    rows = session.run(
+        "SELECT seq, record_id, fields, content_hash, metadata, origin, revision FROM records "
+        f"WHERE {condition} ORDER BY seq",
+        *values,
+    )
+    return [
+        (seq, Record(record_id, kind, json.loads(fields), content_hash, json.loads(metadata), origin, revision))
+        for seq, record_id, fields, content_hash, metadata, origin, revision in rows
+    ]

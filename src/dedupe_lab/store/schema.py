@@ -1,0 +1,94 @@
+"""The tables, and the migrations between formats. The SQL here runs on both databases."""
+
+FORMAT = 1
+
+TEXT, INT, REAL, FLAG, TIME, BYTES = "TEXT", "BIGINT", "DOUBLE PRECISION", "BOOLEAN", "TIMESTAMPTZ", "BYTEA"
+
+
+def _columns(**by_type: str) -> dict[str, str]:
+    types = {"text": TEXT, "int": INT, "real": REAL, "flag": FLAG, "time": TIME, "bytes": BYTES}
+    return {name: types[kind] for kind, names in by_type.items() for name in names.split()}
+
+
+# Each table's first column orders its rows. `seq` is a record's place in the queue, wherever it appears.
+TABLES = {
+    "meta": _columns(text="name value"),
+    "policies": _columns(text="policy_id document"),
+    # Append-only.
+    "records": _columns(
+        int="seq revision severity",
+        text="record_id content_hash fields metadata origin title trace_id type",
+        time="queued_at",
+    ),
+    "decisions": _columns(
+        int="number seq",
+        text="action outcome group_id policy_id matched_record_id reason links evidence actor notes",
+        real="similarity score",
+        time="decided_at",
+    ),
+    "history": _columns(int="number", text="group_id previous_status new_status actor notes", time="changed_at"),
+    # The present state, which follows from the tables above.
+    "placements": _columns(int="seq decision severity", text="group_id trace_id", time="added_at"),
+    "groups": _columns(
+        int="founder_seq severity record_count trace_count recurrences verdict_through",
+        text="group_id title type status merged_into",
+        time="created_at updated_at",
+    ),
+    "links": _columns(int="seq", text="group_id other_group_id reason", real="score"),
+    "members": _columns(int="number seq unread", flag="indexed", bytes="vector"),
+    "member_keys": _columns(int="seq key"),
+    "rejects": _columns(
+        int="number row_number", text="reject_key source field reason content record_id", time="seen_at mended_at"
+    ),
+    "audits": _columns(int="number decision", text="policy_id verdict actor", time="drawn_at judged_at"),
+    # Reuse of CI diagnoses.
+    "failures": _columns(
+        int="number unread",
+        text="failure_id content_hash prompt_hash fields embedded_as",
+        bytes="vector",
+        time="seen_at",
+    ),
+    "diagnoses": _columns(int="number failure", text="diagnosis method actor", time="recorded_at"),
+    "lookups": _columns(
+        int="number failure diagnosis", text="failure_id outcome criterion reason", real="similarity", time="looked_at"
+    ),
+    "feedback": _columns(int="number lookup", flag="wrong", text="actor notes", time="given_at"),
+}
+
+# PostgreSQL alone gets these. DuckDB scans columns fast, and its indexes slow every write.
+UNIQUE_INDEXES = [
+    "meta (name)",
+    "records (seq)",
+    "records (record_id, content_hash)",
+    "decisions (number)",
+    "history (number)",
+    "placements (seq)",
+    "groups (group_id)",
+    "members (number)",
+    "members (seq)",
+    "failures (number)",
+    "diagnoses (number)",
+    "lookups (number)",
+]
+INDEXES = [
+    "decisions (seq)",
+    "history (group_id)",
+    "placements (group_id)",
+    "groups (status, severity)",
+    "groups (type, severity)",
+    "links (group_id)",
+    "links (other_group_id)",
+    "member_keys (key)",
+    "failures (content_hash)",
+    "failures (prompt_hash)",
+]
+
+# MIGRATIONS[n] holds the statements that turn format n into format n + 1.
+MIGRATIONS: dict[int, list[str]] = {}
+
+
+def create_statements() -> list[str]:
+    return [
+        f"CREATE TABLE {table} ({', '.join(f'{name} {kind}' for name, kind in columns.items())})"
+        for table, columns in TABLES.items()
+    ]

@@ -1,0 +1,142 @@
+"""Rows of results, and their forms: frames, HTML, CSV and JSON Lines. Users' text stays text in each."""
+
+import csv
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, TextIO
+
+from markupsafe import Markup, escape
+
+from dedupe_lab.files import replacing
+
+if TYPE_CHECKING:
+    import pandas
+    import polars
+
+Row = Mapping[str, Any]
+
+_ROWS_SHOWN = 60
+_FORMULA = re.compile(r"\s*[=+@-]|[\t\r]")
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Read-only rows. Iterate over it, index it, or turn it into a frame."""
+
+    columns: tuple[str, ...]
+    rows: tuple[Row, ...]
+
+    @classmethod
+    def of(cls, rows: Iterable[Row], columns: Sequence[str] = ()) -> "Table":
+        listed = list(rows)
+        names = tuple(columns or dict.fromkeys(name for row in listed for name in row))
+        return cls(names, tuple(MappingProxyType({name: row.get(name) for name in names}) for row in listed))
+
+    def __iter__(self) -> Iterator[Row]:
+        return iter(self.rows)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, position: int) -> Row:
+        return self.rows[position]
+
+    def column(self, name: str) -> list[Any]:
+        return [row[name] for row in self.rows]
+
+    def select(self, *columns: str) -> "Table":
+        return Table.of(self.rows, columns)
+
+    def to_polars(self) -> "polars.DataFrame":
+        import polars
+
+        return polars.DataFrame({name: self.column(name) for name in self.columns}, strict=False)
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        import pandas
+
+        return pandas.DataFrame({name: self.column(name) for name in self.columns})
+
+    def to_csv(self, path: str | Path) -> None:
+        # The byte-order mark makes Excel read it as UTF-8.
+        with replacing(Path(path)) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file:
+            write_csv(self.rows, self.columns, file)
+
+    def __repr__(self) -> str:
+        lines = [self.columns, *([as_cell(value) for value in row.values()] for row in self.rows[:_ROWS_SHOWN])]
+        return "\n".join([*(printable(" | ".join(line)) for line in lines), f"({len(self):,} rows)"])
+
+    def __html__(self) -> Markup:
+        return self.html(len(self))
+
+    def _repr_html_(self) -> str:
+        return str(self.html(_ROWS_SHOWN))
+
+    def html(self, limit: int) -> Markup:
+        if not self.rows:
+            return Markup("<p>None.</p>")
+        head = "".join(f"<th>{escape(name.replace('_', ' '))}</th>" for name in self.columns)
+        body = "".join(f"<tr>{''.join(map(_html_cell, row.values()))}</tr>" for row in self.rows[:limit])
+        more = f"<p>The first {limit} of {len(self):,} rows.</p>" if len(self) > limit else ""
+        # The classes keep Jupyter from typesetting text between dollar signs.
+        return Markup(
+            '<div class="rows tex2jax_ignore mathjax_ignore">'
+            f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>{more}</div>"
+        )
+
+
+def _html_cell(value: Any) -> str:
+    shown = value if isinstance(value, Markup) else escape(printable(as_cell(value)))
+    return f'<td style="text-align:left;vertical-align:top;white-space:pre-wrap">{shown}</td>'
+
+
+def as_cell(value: Any) -> str:
+    """A value as a person reads it."""
+    if value is None:
+        return ""
+    if isinstance(value, float):
+        return f"{value:.3f}"
+    if isinstance(value, datetime):
+        return f"{value.astimezone(UTC):%Y-%m-%d %H:%M:%S}Z"
+    return ", ".join(map(as_cell, value)) if isinstance(value, list | tuple) else str(value)
+
+
+def printable(text: str) -> str:
+    """Control characters are shown, so that a record cannot move the cursor or recolour a terminal."""
+    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def to_json(value: Any, indent: int | None = None) -> str:
+    return json.dumps(value, default=_json_value, indent=indent)
+
+
+def _json_value(value: Any) -> Any:
+    return value.astimezone(UTC).isoformat() if isinstance(value, datetime) else dict(value)
+
+
+def write_jsonl(rows: Iterable[Row], file: TextIO) -> None:
+    file.writelines(to_json(row) + "\n" for row in rows)
+
+
+def write_csv(rows: Iterable[Row], columns: Sequence[str], file: TextIO) -> None:
+    writer = csv.writer(file)
+    writer.writerow(columns)
+    writer.writerows([_csv_cell(row[name]) for name in columns] for row in rows)
+
+
+def _csv_cell(value: Any) -> Any:
+    if value is None or isinstance(value, int | float):
+        return value
+    text = _json_value(value) if isinstance(value, datetime) else printable(as_cell(value))
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def unguarded(cell: str) -> str:
+    """A cell of our own CSV, without the apostrophe that kept a spreadsheet from running it."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
