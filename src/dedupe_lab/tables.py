@@ -4,7 +4,7 @@ import csv
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from pathlib import Path
 from types import MappingProxyType
@@ -91,6 +91,36 @@ class Table:
         )
 
 
+@dataclass(frozen=True)
+class OneRow:
+    """Gives a frozen result the forms that a table has."""
+
+    @classmethod
+    def columns(cls) -> tuple[str, ...]:
+        return tuple(field.name for field in fields(cls))
+
+    def row(self) -> dict[str, Any]:
+        values = {name: getattr(self, name) for name in self.columns()}
+        return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
+
+    def _flat_row(self) -> dict[str, Any]:
+        return {name: value for name, value in self.row().items() if not isinstance(value, Table)}
+
+    def listing(self) -> Table:
+        """A line for each field that has a value."""
+        filled = {name: value for name, value in self._flat_row().items() if value not in (None, [], "")}
+        return Table.of({"field": name.replace("_", " "), "value": value} for name, value in filled.items())
+
+    def to_polars(self) -> "polars.DataFrame":
+        return Table.of([self._flat_row()]).to_polars()
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        return Table.of([self._flat_row()]).to_pandas()
+
+    def _repr_html_(self) -> str:
+        return self.listing()._repr_html_()
+
+
 def _html_cell(value: Any) -> str:
     shown = value if isinstance(value, Markup) else escape(printable(as_cell(value)))
     return f'<td style="text-align:left;vertical-align:top;white-space:pre-wrap">{shown}</td>'
@@ -117,6 +147,8 @@ def to_json(value: Any, indent: int | None = None) -> str:
 
 
 def _json_value(value: Any) -> Any:
+    if isinstance(value, Table):
+        return value.rows
     return value.astimezone(UTC).isoformat() if isinstance(value, datetime) else dict(value)
 
 

@@ -87,6 +87,18 @@ class Kind(ABC, Generic[Features]):
         """Everything that carries meaning, unmasked, as a person reads it."""
         return self.canonical_text(record, 1)
 
+    def search_text(self, record: Record) -> str:
+        """What a search matches words against."""
+        return self.full_text(record)
+
+    def meaning_text(self, record: Record, version: int) -> str:
+        """What a search embeds."""
+        return self.normalized_text(record, version)
+
+    def read_query(self, query: str, version: int) -> tuple[str, str]:
+        """A query's type, and the text to embed for it."""
+        return "natural_language", query
+
     def title(self, record: Record) -> str:
         return shorten(self.full_text(record), 160)
 

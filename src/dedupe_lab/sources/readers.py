@@ -90,10 +90,10 @@ def _unwrapped(rows: Iterator[RawRow], recognize: Recognize) -> Iterator[RawRow]
 
 
 def read_sheet(
-    path: Path, required: tuple[str, ...], encoding: str = "utf-8-sig"
+    path: Path, required: tuple[str, ...], encoding: str = "utf-8-sig", also: tuple[str, ...] = ()
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each row of a file of labels or queries, with where it stands. Any unreadable row stops the reading."""
-    for row in read_rows(path, encoding, lambda names: len(set(required) & set(names))):
+    for row in read_rows(path, encoding, lambda names: len({*required, *also} & set(names))):
         where = f"{row.source}, row {row.number}"
         try:
             if row.problem:

@@ -96,6 +96,16 @@ def add_members(session: Session, members: Sequence[Member]) -> None:
     session.insert("member_keys", [{"seq": m.item.seq, "key": key} for m in members for key in m.keys])
 
 
+def file_member(session: Session, member: Member) -> None:
+    """Add a member, or only its new keys if it is one already."""
+    seq = member.item.seq
+    filed = set(session.column("SELECT key FROM member_keys WHERE seq = $1", seq))
+    if filed:
+        session.insert("member_keys", [{"seq": seq, "key": key} for key in member.keys if key not in filed])
+    else:
+        add_members(session, [member])
+
+
 def clear_members(session: Session) -> None:
     """The new generation tells every process that its index is out of date."""
     session.run("DELETE FROM members")

@@ -98,9 +98,10 @@ class Database(ABC):
             if self._open:
                 yield self._open
                 return
-            with self._transaction(write) as self._open:
+            with self._transaction(write) as session:
+                self._open = session
                 try:
-                    yield self._open
+                    yield session
                 finally:
                     self._open = None
 

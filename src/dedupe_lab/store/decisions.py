@@ -125,3 +125,21 @@ def stream(database: Database, current: bool = False, after: int = 0) -> Iterato
         if len(rows) < _PAGE:
             return
         after += _PAGE
+
+
+def placed_by_person(session: Session, action: str) -> set[int]:
+    """The records whose latest correction is a `split`, or a `merge`."""
+    latest = "SELECT max(number) FROM decisions WHERE action IN ('split', 'merge') GROUP BY seq"
+    return set(session.column(f"SELECT seq FROM decisions WHERE action = $1 AND number IN ({latest})", action))
+
+
+def tally(session: Session, after_seq: int) -> dict[str, Any]:
+    """How the records after this place in the queue were first decided."""
+    return session.rows(
+        """SELECT count(*) FILTER (WHERE outcome = 'created') AS created,
+            count(*) FILTER (WHERE outcome = 'merged') AS merged,
+            count(*) FILTER (WHERE links <> '') AS with_possible_duplicates,
+            count(*) FILTER (WHERE d.seq > g.verdict_through) AS recurrences
+        FROM decisions d JOIN groups g ON g.group_id = d.group_id WHERE action = 'ingest' AND d.seq > $1""",
+        after_seq,
+    )[0]

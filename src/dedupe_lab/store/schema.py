@@ -41,13 +41,10 @@ TABLES = {
         int="number row_number", text="reject_key source field reason content record_id", time="seen_at mended_at"
     ),
     "audits": _columns(int="number decision", text="policy_id verdict actor", time="drawn_at judged_at"),
+    "polled_files": _columns(int="number", text="stamp"),
     # Reuse of CI diagnoses.
-    "failures": _columns(
-        int="number unread",
-        text="failure_id content_hash prompt_hash fields embedded_as",
-        bytes="vector",
-        time="seen_at",
-    ),
+    "failures": _columns(int="number", text="failure_id content_hash prompt_hash fields", time="seen_at"),
+    "failure_vectors": _columns(int="number failure unread", text="derivation", bytes="vector"),
     "diagnoses": _columns(int="number failure", text="diagnosis method actor", time="recorded_at"),
     "lookups": _columns(
         int="number failure diagnosis", text="failure_id outcome criterion reason", real="similarity", time="looked_at"
@@ -79,6 +76,9 @@ INDEXES = [
     "links (group_id)",
     "links (other_group_id)",
     "member_keys (key)",
+    "failure_vectors (failure)",
+    "diagnoses (failure)",
+    "lookups (diagnosis)",
     "failures (content_hash)",
     "failures (prompt_hash)",
 ]

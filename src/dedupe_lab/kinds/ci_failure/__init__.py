@@ -75,6 +75,9 @@ class CiFailure(Kind[Signature]):
         log = fields["log"] if len(fields["log"]) <= 4000 else f"{fields['log'][:2000]}\n…\n{fields['log'][-2000:]}"
         return join_sections("\n".join(fields["errors"]), " → ".join(fields["failed_steps"]), fields, log)
 
+    def meaning_text(self, record: Record, version: int) -> str:
+        return self.profile(record, version).text
+
     def title(self, record: Record) -> str:
         return shorten(read_signature(record.fields).message or build_prompt(record.fields), 160)
 

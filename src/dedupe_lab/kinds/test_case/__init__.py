@@ -17,6 +17,8 @@ from dedupe_lab.kinds.test_case.gherkin import GherkinError, Scenario, loose_ste
 from dedupe_lab.model import Evidence, Record
 from dedupe_lab.text.normalize import collapse, is_placeholder, normalize_scenario, shorten
 
+_STEP = re.compile(r"\A(?:Given|When|Then|And|But|\*) ")
+
 
 class StepFields(BaseModel):
     keyword: str
@@ -91,6 +93,16 @@ class CucumberCase(Kind[Behaviour]):
 
     def full_text(self, record: Record) -> str:
         return self.canonical_text(record, 2)
+
+    def search_text(self, record: Record) -> str:
+        """Without the Background, which a feature's other scenarios share."""
+        body = record.fields["parsed_scenario"]
+        return "\n".join([record.fields["summary"], *_with_arguments(body["steps"]), *body["examples"]])
+
+    def read_query(self, query: str, version: int) -> tuple[str, str]:
+        if _STEP.search(query) or "\n" in query:
+            return "steps", normalize_scenario(f"STEPS: {query}", version)
+        return "natural_language", query
 
     def title(self, record: Record) -> str:
         return shorten(record.fields["summary"] or " / ".join(record.fields["steps"]), 160)

@@ -1,0 +1,105 @@
+"""Failures, their diagnoses, each lookup, and feedback on reuses."""
+
+import json
+from collections.abc import Collection
+from typing import Any
+
+from dedupe_lab.kinds.ci_failure.prompt import build_prompt, prompt_hash
+from dedupe_lab.matching.items import Item
+from dedupe_lab.model import Record
+from dedupe_lab.store.database import Session, among
+from dedupe_lab.store.schema import INT
+
+_WRONG = "(SELECT lookup FROM feedback WHERE wrong AND number IN (SELECT max(number) FROM feedback GROUP BY lookup))"
+_REUSED = "outcome IN ('exact', 'semantic')"
+_LATEST = "(SELECT * FROM diagnoses WHERE number IN (SELECT max(number) FROM diagnoses GROUP BY failure))"
+_UNDIAGNOSED = f"""SELECT l.failure FROM lookups l LEFT JOIN {_LATEST} d ON d.failure = l.failure
+    WHERE l.number IN (SELECT max(number) FROM lookups GROUP BY failure)
+    AND (NOT {_REUSED} OR l.number IN {_WRONG}) AND (d.number IS NULL OR d.recorded_at < l.looked_at)"""
+
+
+def keep_failure(session: Session, record: Record) -> int:
+    """The failure's number. Equal content is stored once, under the first id that it came with."""
+    number: int | None = session.value("SELECT number FROM failures WHERE content_hash = $1", record.content_hash)
+    row = {
+        "failure_id": record.id,
+        "content_hash": record.content_hash,
+        "prompt_hash": prompt_hash(build_prompt(record.fields)),
+        "fields": json.dumps(record.fields),
+        "seen_at": session.now,
+    }
+    return number or session.append("failures", [row])[0]
+
+
+def failures(session: Session, numbers: Collection[int]) -> dict[int, Record]:
+    rows = session.run(
+        f"SELECT number, failure_id, fields, content_hash FROM failures WHERE number {among(1, INT)}", list(numbers)
+    )
+    return {number: Record(id_, "ci_failure", json.loads(fields), hashed) for number, id_, fields, hashed in rows}
+
+
+def add_diagnosis(session: Session, record: Record, text: str, method: str, actor: str | None) -> int:
+    row = {"failure": keep_failure(session, record), "diagnosis": text, "method": method, "actor": actor}
+    return session.append("diagnoses", [row | {"recorded_at": session.now}])[0]
+
+
+def add_vectors(session: Session, items: Collection[Item], derivation: str) -> None:
+    rows = [{"failure": i.seq, "derivation": derivation, "vector": i.vector.tobytes(), "unread": i.unread} for i in items]
+    session.append("failure_vectors", rows)
+
+
+def diagnosed_since(session: Session, diagnosis: int, derivation: str) -> list[tuple[Any, ...]]:
+    """(diagnosis, failure, vector, unread) for each later diagnosis. The vector is None until it is derived."""
+    return session.run(
+        """SELECT d.number, d.failure, v.vector, v.unread FROM diagnoses d
+        LEFT JOIN failure_vectors v ON v.failure = d.failure AND v.derivation = $2 WHERE d.number > $1 ORDER BY d.number""",
+        diagnosis,
+        derivation,
+    )
+
+
+def numbers_with(session: Session, column: str, hashed: str) -> list[int]:
+    return session.column(f"SELECT number FROM failures WHERE {column} = $1", hashed)
+
+
+def current(session: Session, failure_numbers: Collection[int]) -> list[dict[str, Any]]:
+    """Each of these failures' latest diagnosis, newest first, with how often it was rightly reused."""
+    if not failure_numbers:
+        return []
+    return session.rows(
+        f"""SELECT d.*, f.failure_id,
+            (SELECT count(*) FROM lookups l WHERE l.diagnosis = d.number AND {_REUSED} AND l.number NOT IN {_WRONG}) AS reuses
+        FROM diagnoses d JOIN failures f ON f.number = d.failure
+        WHERE d.number IN (SELECT max(number) FROM diagnoses WHERE failure {among(1, INT)} GROUP BY failure)
+        ORDER BY d.number DESC""",
+        list(failure_numbers),
+    )
+
+
+def wrong_matches(session: Session) -> list[dict[str, Any]]:
+    """Each failure that was given a diagnosis that a person marked wrong."""
+    if not session.last_number("feedback"):
+        return []
+    return session.rows(
+        f"""SELECT l.failure, d.diagnosis, (SELECT max(given_at) FROM feedback WHERE lookup = l.number) AS given_at
+        FROM lookups l JOIN diagnoses d ON d.number = l.diagnosis WHERE l.number IN {_WRONG}"""
+    )
+
+
+def undiagnosed(session: Session) -> list[int]:
+    return session.column(f"{_UNDIAGNOSED} ORDER BY l.failure")
+
+
+def statistics(session: Session) -> dict[str, int]:
+    [counts] = session.rows(
+        f"""SELECT count(*) AS lookups,
+            count(*) FILTER (WHERE outcome = 'exact') AS exact_hits,
+            count(*) FILTER (WHERE outcome = 'semantic') AS semantic_hits,
+            count(*) FILTER (WHERE outcome = 'hint') AS hints,
+            count(*) FILTER (WHERE outcome = 'miss') AS misses,
+            count(*) FILTER (WHERE outcome = 'pattern') AS pattern_hits,
+            count(*) FILTER (WHERE number IN {_WRONG}) AS marked_wrong,
+            count(*) FILTER (WHERE outcome NOT IN ('hint', 'miss') AND number NOT IN {_WRONG}) AS calls_saved
+        FROM lookups"""
+    )
+    return counts | {"diagnoses": session.last_number("diagnoses"), "undiagnosed": len(undiagnosed(session))}

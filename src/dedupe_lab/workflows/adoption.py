@@ -1,0 +1,151 @@
+"""A store's policy: it is remembered, and changes only when the store is told to change it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from dedupe_lab.errors import InputError, StoreError
+from dedupe_lab.kinds.base import Kind
+from dedupe_lab.matching.archive import Member
+from dedupe_lab.matching.items import Item, keys_of
+from dedupe_lab.matching.policy import RULES, Policy
+from dedupe_lab.settings import Settings
+from dedupe_lab.store import decisions, policies, records
+from dedupe_lab.store.archive import add_members, clear_members
+from dedupe_lab.store.database import Database, Session
+from dedupe_lab.store.location import database_at
+from dedupe_lab.workflows.engine import Engine, choose_policy
+
+_PAGE = 2000
+
+
+def store_location(settings: Settings) -> str:
+    if not settings.store:
+        raise InputError("name a store with --store FILE, DEDUPE_LAB_STORE, or `store` in dedupe-lab.toml")
+    return settings.store
+
+
+def open_database(settings: Settings, create: bool = False) -> Database:
+    return database_at(store_location(settings), settings.lock_timeout).ready(create)
+
+
+def store_engine(database: Database, settings: Settings) -> Engine:
+    with database.session() as session:
+        policy = policies.current(session)
+    if policy is None:
+        raise StoreError(f"{database.name} holds no records yet")
+    return Engine(policy, settings)
+
+
+def settle_policy(database: Database, kind: Kind[Any], settings: Settings, switch: bool = False) -> Engine:
+    """The engine that the store decides with from here on. Stops if the settings ask for another without `switch`."""
+    with database.session() as session:
+        engine, changes = _wanted_engine(session, database.name, kind, settings, switch)
+    if changes:
+        warm(database, engine)
+        with database.session(write=True) as session:
+            # Another process may have been first.
+            engine, _ = _wanted_engine(session, database.name, kind, settings, switch)
+            adopt(database, engine)
+    return engine
+
+
+def _wanted_engine(session: Session, name: str, kind: Kind[Any], settings: Settings, switch: bool) -> tuple[Engine, bool]:
+    stored = policies.current(session)
+    if stored and stored.kind != kind.name:
+        if session.last_number("records") or session.last_number("failures"):
+            raise InputError(f"{name} holds {stored.kind} records, and these are {kind.name}; use a store for each kind")
+        stored = None
+    wanted = choose_policy(kind, settings, stored)
+    if stored and _same_choice(wanted, stored):
+        wanted = stored
+    elif stored and (session.last_number("decisions") or session.last_number("lookups")):
+        check_model(name, stored, wanted)
+        if not switch:
+            alike = " (other settings)" if wanted.label == stored.label else ""
+            raise InputError(
+                f"{name} decides with {stored.label}, not {wanted.label}{alike}. Leave the policy out to keep the "
+                "store's, add --switch-policy to use the new one from here on, or regroup with `store replay`"
+            )
+    engine = Engine(wanted, settings)
+    return engine, wanted != stored or session.meta().get("derivation") != engine.derivation
+
+
+def check_model(name: str, stored: Policy, wanted: Policy) -> None:
+    if wanted.model != stored.model:
+        raise StoreError(
+            f"{name} holds vectors of {stored.model}, not {wanted.model}. Leave the model out, or change it with "
+            f"`dedupe-lab store reindex --model {wanted.model}`"
+        )
+
+
+def _same_choice(wanted: Policy, stored: Policy) -> bool:
+    """`--policy guarded` still means the store's own after a release has changed that policy's inner defaults."""
+    chosen = ("name", "model", "threshold", "text_version", "scorer", "verifier")
+    builtin = wanted.name in RULES and all(getattr(wanted, name) == getattr(stored, name) for name in chosen)
+    return builtin or wanted.id == stored.id
+
+
+def decided_items(database: Database, engine: Engine) -> Iterator[Item]:
+    after = 0
+    while True:
+        with database.session() as session:
+            through = min(after + _PAGE, records.decided_through(session))
+            page = records.between(session, engine.kind.name, after, through)
+        if not page:
+            return
+        yield from engine.prepare(page)
+        after = through
+
+
+def warm(database: Database, engine: Engine) -> None:
+    """Fill the embedding cache before the store is locked."""
+    with database.session() as session:
+        if session.meta().get("derivation") == engine.derivation:
+            return
+    for _ in decided_items(database, engine):
+        continue
+
+
+def adopt(database: Database, engine: Engine, regrouped: bool = False) -> None:
+    """Make the engine's policy the store's. Groups, lineage and history stay; vectors and keys follow the policy."""
+    with database.session(write=True) as session:
+        policies.adopt(session, engine.policy)
+        if session.meta().get("derivation") == engine.derivation and not regrouped:
+            return
+        session.set_meta("derivation", engine.derivation)
+        clear_members(session)
+        page: list[Member] = []
+        for member in _members(database, session, engine):
+            page.append(member)
+            if len(page) == _PAGE:
+                add_members(session, page)
+                page = []
+        add_members(session, page)
+
+
+def _members(database: Database, session: Session, engine: Engine) -> Iterator[Member]:
+    split, merged = (decisions.placed_by_person(session, action) for action in ("split", "merge"))
+    founders = {
+        seq
+        for seq, absorbed in session.run("SELECT founder_seq, merged_into IS NOT NULL FROM groups")
+        if seq in merged or not absorbed
+    }
+    seen: set[int] = set()
+    for item in decided_items(database, engine):
+        keys = keys_of(item)
+        joins = item.seq in founders if engine.policy.rule == "cosine" else keys.fingerprint not in seen
+        filed = (*(keys.filed if joins else ()), *([keys.copy] if item.seq in split else ()))
+        if filed and not item.placeholder:
+            yield Member(item, filed, joins and keys.text not in seen)
+            # A twin that stayed in the group takes the fingerprint over from a record that was split off.
+            seen.update([keys.text] * joins + [keys.fingerprint] * (item.seq not in split))
+
+
+def reindex(database: Database, settings: Settings) -> Policy:
+    """Derive vectors and keys again, with the model and text version in the settings."""
+    stored = store_engine(database, settings)
+    kept = settings.model_copy(update={"policy": None, "threshold": None})
+    engine = Engine(choose_policy(stored.kind, kept, stored.policy), settings)
+    warm(database, engine)
+    adopt(database, engine, regrouped=True)
+    return engine.policy

@@ -1,0 +1,94 @@
+"""Deduplicates a source in memory, with no store."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from dedupe_lab.errors import InputError
+from dedupe_lab.logs import log
+from dedupe_lab.model import Decision, Record, Reject
+from dedupe_lab.settings import Settings
+from dedupe_lab.sources.readers import Source
+from dedupe_lab.sources.records import read_records
+from dedupe_lab.tables import Table
+from dedupe_lab.workflows.engine import Engine, choose_policy
+from dedupe_lab.workflows.explain import Explanation, Placed, explain
+
+if TYPE_CHECKING:
+    import pandas
+    import polars
+
+
+@dataclass(frozen=True)
+class Deduplication:
+    """What `ingest` into an empty store would decide."""
+
+    _engine: Engine = field(repr=False)
+    _records: Sequence[Record] = field(repr=False)
+    _decided: Sequence[Decision] = field(repr=False)
+    _rejects: Sequence[Reject] = field(repr=False)
+
+    @cached_property
+    def decisions(self) -> Table:
+        return Table.of(decision.row() for decision in self._decided)
+
+    @cached_property
+    def groups(self) -> Table:
+        """Largest first."""
+        members = defaultdict(list)
+        for decision in self._decided:
+            members[decision.group_id].append(decision)
+        return Table.of(
+            {
+                "group_id": group_id,
+                "size": len(group),
+                "title": self._engine.kind.title(self._records[group[0].seq - 1]),
+                "record_ids": [decision.record_id for decision in group],
+                "possible_duplicates": [link.group_id for link in group[0].links],
+            }
+            for group_id, group in sorted(members.items(), key=lambda pair: -len(pair[1]))
+        )
+
+    @property
+    def rejects(self) -> Table:
+        return rejects_table(self._rejects)
+
+    def explain(self, record_id: str, other_id: str | None = None) -> Explanation:
+        return explain(self._engine, self._placed(record_id), self._placed(other_id) if other_id else None)
+
+    def _placed(self, record_id: str) -> Placed:
+        decision = next((d for d in reversed(self._decided) if d.record_id == str(record_id)), None)
+        if decision is None:
+            raise InputError(f'there is no record "{record_id}"')
+        return Placed((decision.seq, self._records[decision.seq - 1]), decision, self._engine.policy, decision.group_id)
+
+    def to_polars(self) -> "polars.DataFrame":
+        return self.decisions.to_polars()
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        return self.decisions.to_pandas()
+
+    def __repr__(self) -> str:
+        return f"{len(self._records):,} records in {len(self.groups):,} groups, {len(self._rejects):,} rows set aside"
+
+    def _repr_html_(self) -> str:
+        return f"<p>{self!r}.</p>{self.groups._repr_html_()}"
+
+
+def rejects_table(rejects: Sequence[Reject]) -> Table:
+    columns = ("source", "row", "field", "reason", "record_id")
+    return Table.of(({name: getattr(reject, name) for name in columns} for reject in rejects), columns)
+
+
+def warn_of(rejects: Sequence[Reject]) -> None:
+    if rejects:
+        log.warning("rows_set_aside", count=len(rejects), first=str(rejects[0]))
+
+
+def deduplicate(source: Source, settings: Settings) -> Deduplication:
+    kind, records, rejects = read_records(source, settings)
+    warn_of(rejects)
+    engine = Engine(choose_policy(kind, settings), settings)
+    return Deduplication(engine, records, engine.replayer(records).decide(engine.policy), rejects)

@@ -1,0 +1,179 @@
+"""Reads sources into the store's queue, and drains it."""
+
+import pickle
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import Any
+
+from dedupe_lab.errors import StoreError
+from dedupe_lab.kinds.base import Kind
+from dedupe_lab.logs import log
+from dedupe_lab.model import Record, Reject
+from dedupe_lab.settings import Settings
+from dedupe_lab.sources.readers import Source
+from dedupe_lab.sources.records import RecordReader
+from dedupe_lab.store import decisions, policies, records, rejects
+from dedupe_lab.store.database import Database
+from dedupe_lab.store.duck import DuckDatabase
+from dedupe_lab.store.local_index import index_files
+from dedupe_lab.store.location import copy_store, database_at
+from dedupe_lab.tables import OneRow
+from dedupe_lab.workflows.adoption import settle_policy, store_engine, store_location
+from dedupe_lab.workflows.queue import OnBatch, QueueWorker
+
+Parsed = Record | Reject
+_REJECTS_KEPT = 20
+_ROWS_PER_WRITE = 5000
+
+
+@dataclass(frozen=True)
+class IngestResult(OneRow):
+    """`problems` describes the first rows that were set aside; the store's rejects hold them all."""
+
+    read: int = 0
+    already_known: int = 0
+    created: int = 0
+    merged: int = 0
+    with_possible_duplicates: int = 0
+    recurrences: int = 0
+    set_aside: int = 0
+    queued: int = 0
+    complete: bool = True
+    outage: str | None = None
+    problems: tuple[str, ...] = ()
+
+
+class Intake:
+    """One run's additions to a store, and their tally."""
+
+    def __init__(self, database: Database, settings: Settings, switch_policy: bool = False) -> None:
+        self._database, self._settings, self._switch = database, settings, switch_policy
+        self._worker: QueueWorker | None = None
+        self._kind: Kind[Any] | None = None
+        self.start()
+
+    def start(self) -> None:
+        """Count from here."""
+        self._read = self._known = self._set_aside = 0
+        self._problems: list[str] = []
+        self._outage: str | None = None
+        with self._database.session() as session:
+            self._after = records.decided_through(session)
+
+    def kind(self) -> Kind[Any] | None:
+        with self._database.session() as session:
+            return store_engine(self._database, self._settings).kind if policies.current(session) else None
+
+    def expect(self, kind: Kind[Any]) -> None:
+        """Check these records' kind, and the policy asked for, against the store."""
+        if kind is not self._kind:
+            engine = settle_policy(self._database, kind, self._settings, self._switch)
+            self._kind, self._worker = kind, QueueWorker(self._database, engine)
+
+    def add(self, batch: Sequence[Parsed]) -> None:
+        good = [parsed for parsed in batch if isinstance(parsed, Record)]
+        bad = [parsed for parsed in batch if isinstance(parsed, Reject)]
+        with self._database.session(write=True) as session:
+            queued = records.enqueue(session, good, self._kind, self._settings.suggestion_types) if self._kind else []
+            rejects.mark_mended(session, [record for _, record in queued])
+            rejects.set_aside(session, bad)
+        for reject in bad:
+            log.info("row_set_aside", source=reject.source, row=reject.row, field=reject.field, reason=reject.reason)
+        self._read += len(batch)
+        self._known += len(good) - len(queued)
+        self._set_aside += len(bad)
+        self._problems += map(str, bad[: _REJECTS_KEPT - len(self._problems)])
+
+    def drain(self, on_batch: OnBatch | None = None, stop: Callable[[], bool] = bool) -> bool:
+        """False if an outage left records queued."""
+        if self._worker is None and (kind := self.kind()):
+            self.expect(kind)
+        if self._worker and (outage := self._worker.drain(on_batch, stop)):
+            self.failed(outage)
+        return self._outage is None
+
+    def failed(self, outage: Exception) -> None:
+        self._outage = str(outage)
+
+    def result(self) -> IngestResult:
+        with self._database.session() as session:
+            tally, queued = decisions.tally(session, self._after), records.queue_length(session)
+        tolerated = self._set_aside <= self._settings.max_reject_share * self._read + 1e-9
+        result = IngestResult(
+            read=self._read,
+            already_known=self._known,
+            **tally,
+            set_aside=self._set_aside,
+            queued=queued,
+            complete=tolerated and not self._outage,
+            outage=self._outage,
+            problems=tuple(self._problems),
+        )
+        log.info("ingest", **{name: value for name, value in asdict(result).items() if name != "problems"})
+        return result
+
+
+def ingest(
+    sources: Iterable[Source],
+    settings: Settings,
+    *,
+    dry_run: bool = False,
+    switch_policy: bool = False,
+    require_existing_store: bool = False,
+    on_batch: OnBatch | None = None,
+) -> IngestResult:
+    database = database_at(store_location(settings), settings.lock_timeout)
+    if require_existing_store and not database.exists():
+        raise StoreError(
+            f"there is no store at {database.name}, so every record would look new. Restore it, or leave out "
+            "--require-existing-store to start afresh"
+        )
+    reader = RecordReader(settings)
+    with (
+        spooled(parsed for source in sources for parsed in reader.read(source)) as batches,
+        _scratch_copy(database) if dry_run else _itself(database) as target,
+    ):
+        intake = Intake(target, settings, switch_policy)
+        if reader.kind:
+            intake.expect(reader.kind)
+        for batch in batches:
+            intake.add(batch)
+        intake.drain(on_batch)
+        return intake.result()
+
+
+@contextmanager
+def spooled(rows: Iterator[Parsed]) -> Iterator[Iterator[list[Parsed]]]:
+    """Reads to the end first, so that a file that turns out unreadable changes nothing. The rows wait on disk."""
+    with TemporaryFile() as spool:
+        count = 0
+        while batch := list(islice(rows, _ROWS_PER_WRITE)):
+            pickle.dump(batch, spool)
+            count += 1
+        spool.seek(0)
+        yield (pickle.load(spool) for _ in range(count))
+
+
+@contextmanager
+def _itself(database: Database) -> Iterator[Database]:
+    yield database.ready(create=True)
+
+
+@contextmanager
+def _scratch_copy(database: Database) -> Iterator[Database]:
+    """A dry run is a real run on a copy, so it cannot differ from one."""
+    with TemporaryDirectory() as folder:
+        copy = DuckDatabase(Path(folder, "store.duckdb"), 0)
+        copy.name = database.name
+        if database.exists():
+            copy_store(database.ready(), copy)
+        if isinstance(database, DuckDatabase):
+            for file, copied in zip(index_files(database.path), index_files(copy.path), strict=True):
+                if file.exists():
+                    shutil.copyfile(file, copied)
+        yield copy.ready(create=True)

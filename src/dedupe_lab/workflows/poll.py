@@ -1,0 +1,109 @@
+"""Ingests from a drop folder or a Firestore collection, cycle after cycle."""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from threading import Event
+
+from dedupe_lab.errors import InputError, ServiceUnavailable
+from dedupe_lab.kinds.registry import KINDS
+from dedupe_lab.logs import log
+from dedupe_lab.model import Reject
+from dedupe_lab.settings import Settings
+from dedupe_lab.sources.firestore import SCHEME, FirestoreInbox
+from dedupe_lab.sources.readers import is_readable
+from dedupe_lab.sources.records import RecordReader
+from dedupe_lab.store.database import Database
+from dedupe_lab.workflows.adoption import open_database
+from dedupe_lab.workflows.ingest import IngestResult, Intake, spooled
+
+# A file must be this long unchanged, or it may still be being written.
+_SETTLE_SECONDS = 1.0
+
+
+def poll(
+    source: str, settings: Settings, interval: float, stop: Event, switch_policy: bool = False
+) -> Iterator[IngestResult]:
+    """One result a cycle. Setting `stop` ends the polling after the batch in hand."""
+    inbox = FirestoreInbox(source, settings.service_timeout) if source.startswith(SCHEME) else None
+    if inbox is None and not Path(source).is_dir():
+        raise InputError(f"{source} is neither a folder nor {SCHEME}PROJECT/COLLECTION")
+    database = open_database(settings, create=True)
+    intake = Intake(database, settings, switch_policy)
+    while not stop.is_set():
+        intake.start()
+        try:
+            if inbox:
+                _firestore_cycle(inbox, intake, settings, stop)
+            else:
+                _folder_cycle(Path(source), database, intake, settings, stop)
+        except ServiceUnavailable as outage:
+            log.error("source_unavailable", error=str(outage))
+            intake.failed(outage)
+        yield intake.result()
+        stop.wait(interval)
+
+
+def _firestore_cycle(inbox: FirestoreInbox, intake: Intake, settings: Settings, stop: Event) -> None:
+    if not intake.drain():
+        return
+    reader = RecordReader(settings, fallback=intake.kind() or KINDS["failure_pattern"])
+    for documents in inbox.batches():
+        batch = list(reader.parse(map(inbox.row, documents), whole_file=False))
+        if reader.kind:
+            intake.expect(reader.kind)
+        intake.add(batch)
+        # Unmarked documents come again next cycle, when their keys make them no-ops.
+        if not intake.drain():
+            return
+        inbox.mark(documents, {parsed.source: parsed.reason for parsed in batch if isinstance(parsed, Reject)})
+        if stop.is_set():
+            return
+
+
+def _folder_cycle(folder: Path, database: Database, intake: Intake, settings: Settings, stop: Event) -> None:
+    """Files stay where they were dropped. The store remembers each one's size and time, and reads it again if they change."""
+    with database.session() as session:
+        done = set(session.column("SELECT stamp FROM polled_files"))
+    for path in filter(is_readable, sorted(folder.resolve().iterdir())):
+        stamp = _stamp(path)
+        if stop.is_set() or stamp in done or not _settled(path, stamp):
+            continue
+        _read_file(path, intake, settings)
+        with database.session(write=True) as session:
+            session.append("polled_files", [{"stamp": stamp}])
+    intake.drain(stop=stop.is_set)
+
+
+def _read_file(path: Path, intake: Intake, settings: Settings) -> None:
+    reader, expected = RecordReader(settings), intake.kind()
+    readable = False
+    try:
+        with spooled(reader.read(path)) as batches:
+            if reader.kind and expected not in (None, reader.kind):
+                raise InputError(f"holds {reader.kind.name} records, unlike the store")
+            readable = True
+            if reader.kind:
+                intake.expect(reader.kind)
+            for batch in batches:
+                intake.add(batch)
+    except InputError as error:
+        if readable:
+            raise
+        intake.add([Reject(str(path), 0, None, str(error).removeprefix(str(path)).lstrip(":, "), "")])
+
+
+def _stamp(path: Path) -> str | None:
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return None
+    return f"{status.st_size} {status.st_mtime_ns} {path.as_uri()}"
+
+
+def _settled(path: Path, stamp: str | None) -> bool:
+    if stamp is None:
+        return False
+    age = time.time() - int(stamp.split()[1]) / 1e9
+    time.sleep(min(_SETTLE_SECONDS, max(0.0, _SETTLE_SECONDS - age)))
+    return _stamp(path) == stamp

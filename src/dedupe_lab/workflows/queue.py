@@ -1,0 +1,104 @@
+"""Drains the store's queue, strictly in order. Embedding happens outside the lock, deciding inside it."""
+
+import time
+from collections.abc import Callable, Sequence
+from statistics import fmean
+
+from dedupe_lab.errors import ServiceUnavailable
+from dedupe_lab.logs import log
+from dedupe_lab.matching.deduplicator import decide_batch
+from dedupe_lab.matching.items import Item, prepare_available
+from dedupe_lab.matching.judge import Judge
+from dedupe_lab.model import Decision, suggestion_id
+from dedupe_lab.store import decisions, policies, records
+from dedupe_lab.store.archive import StoreArchive, stored_dimensions
+from dedupe_lab.store.database import Database, Session
+from dedupe_lab.workflows.engine import Engine
+
+OnBatch = Callable[[Sequence[Decision], int], None]
+
+
+class QueueWorker:
+    """Any number of workers may drain one store: each record is decided once, by whichever gets the lock first."""
+
+    def __init__(self, database: Database, engine: Engine) -> None:
+        self._database, self._engine = database, engine
+        self._state: tuple[str, str] | None = None
+        self._archive = StoreArchive(database, engine.kind, engine.policy)
+
+    def drain(self, on_batch: OnBatch | None = None, stop: Callable[[], bool] = bool) -> ServiceUnavailable | None:
+        """Decide what is queued. An outage is returned, and leaves the rest queued. `on_batch` hears how many are left."""
+        outage = None
+        while outage is None:
+            started = time.perf_counter()
+            with self._database.session() as session:
+                self._follow_store(session)
+                engine, done = self._engine, records.decided_through(session)
+                queued = records.between(session, engine.kind.name, done, done + engine.settings.commit_size)
+                waiting = records.queue_length(session)
+            if not queued:
+                break
+            encoded_before = engine.embedder.texts_encoded
+            items, outage = prepare_available(queued, engine.kind, engine.policy, engine.embedder)
+            if decided := self._commit(items):
+                self._log(decided, engine.embedder.texts_encoded - encoded_before, time.perf_counter() - started)
+            if on_batch:
+                on_batch(decided, waiting - len(items))
+            if outage:
+                log.error("embedding_unavailable", error=str(outage), queued=waiting - len(items))
+            if stop():
+                break
+        self._archive.index.save()
+        return outage
+
+    def _follow_store(self, session: Session) -> None:
+        """Another process may have switched the policy, or derived the vectors again."""
+        if (state := _state(session)) != self._state:
+            self._state, policy = state, policies.current(session)
+            if policy and policy != self._engine.policy:
+                self._engine = Engine(policy, self._engine.settings)
+            self._archive = StoreArchive(self._database, self._engine.kind, self._engine.policy)
+        self._engine.embedder.dimensions = stored_dimensions(session) or self._engine.embedder.dimensions
+
+    def _commit(self, items: list[Item]) -> list[Decision]:
+        if not items:
+            return []
+        policy = self._engine.policy
+        judge = Judge(policy, self._engine.comparer, self._engine.verify)
+        self._archive.index.catch_up()
+        try:
+            with self._database.session(write=True) as session:
+                if _state(session) != self._state:
+                    return []
+                done = records.decided_through(session)
+                ours = [item for item in items if item.seq > done]
+                decided = [decision for decision, _ in decide_batch(ours, policy, judge, self._archive)]
+                decisions.record(session, decided, "ingest", policy.id)
+            return decided
+        except BaseException:
+            # The archive may remember members that were rolled back.
+            self._state = None
+            raise
+
+    def _log(self, decided: Sequence[Decision], texts_embedded: int, seconds: float) -> None:
+        suggests = self._engine.kind.makes_suggestions
+        for decision in decided:
+            ids = {"suggestion_id": suggestion_id(decision.group_id)} if suggests else {}
+            log.info("decision", **decision.row(), **ids)
+        merges = sum(decision.match is not None for decision in decided)
+        similarities = [decision.similarity for decision in decided if decision.similarity is not None]
+        log.info(
+            "batch",
+            processed=len(decided),
+            merged=merges,
+            created=len(decided) - merges,
+            merge_rate=round(merges / len(decided), 4),
+            average_similarity=round(fmean(similarities), 4) if similarities else None,
+            texts_embedded=texts_embedded,
+            duration_seconds=round(seconds, 3),
+        )
+
+
+def _state(session: Session) -> tuple[str, str]:
+    meta = session.meta()
+    return meta["policy"], meta["generation"]

@@ -1,0 +1,1 @@
+"""Reuse of diagnoses for CI failures."""

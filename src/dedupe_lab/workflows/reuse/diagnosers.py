@@ -1,0 +1,100 @@
+"""Where new diagnoses come from: users' rules, a Python callable, or a chat endpoint."""
+
+import inspect
+import re
+import sys
+import time
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from pkgutil import resolve_name
+
+from pydantic import BaseModel, Field, ValidationError
+
+from dedupe_lab.errors import InputError, ServiceUnavailable
+from dedupe_lab.files import reading
+from dedupe_lab.model import Record
+from dedupe_lab.settings import Settings
+
+# Takes the prompt and, if it has a second parameter, the hint or None.
+Diagnoser = Callable[..., str]
+
+KEY_VARIABLE = "DEDUPE_LAB_DIAGNOSER_API_KEY"
+_INSTRUCTION = "You diagnose failed CI jobs. State the root cause and the fix in a few sentences."
+
+
+class Rule(BaseModel):
+    pattern: re.Pattern[str]
+    diagnosis: str = Field(min_length=1)
+
+
+class _Rules(BaseModel):
+    rule: list[Rule]
+
+
+def read_rules(path: Path) -> list[Rule]:
+    with reading(path):
+        text = path.read_text("utf-8-sig")
+    try:
+        return _Rules.model_validate(tomllib.loads(text)).rule
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: not valid TOML: {error}. Put a pattern in 'single quotes'") from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = " ".join(str(part + 1) if isinstance(part, int) else part for part in first["loc"])
+        raise InputError(f"{path}, {where}: {first['msg'].lower()}; each [[rule]] has a pattern and a diagnosis") from None
+
+
+def matching_rules(rules: list[Rule], record: Record) -> list[Rule]:
+    text = "\n".join([*record.fields["errors"], *record.fields["failed_steps"], record.fields["log"]])
+    return [rule for rule in rules if rule.pattern.search(text)]
+
+
+class ChatDiagnoser:
+    """An OpenAI-compatible /chat/completions endpoint."""
+
+    def __init__(self, url: str, model: str, timeout: float, sleep: Callable[[float], None] = time.sleep) -> None:
+        from dedupe_lab.service import Service
+
+        self._service, self._model = Service(url, "/chat/completions", KEY_VARIABLE, timeout, sleep), model
+
+    def __call__(self, prompt: str, hint: str | None) -> str:
+        if hint:
+            prompt += f"\n\nA similar failure was diagnosed as follows. Check whether that holds here.\n{hint}"
+        messages = [{"role": "system", "content": _INSTRUCTION}, {"role": "user", "content": prompt}]
+        reply = self._service.post({"model": self._model, "messages": messages})
+        try:
+            answer: str = reply["choices"][0]["message"]["content"]
+        except (KeyError, IndexError, TypeError):
+            raise ServiceUnavailable(f"{self._service.address} sent a reply with no message") from None
+        return answer
+
+
+def configured_diagnoser(settings: Settings) -> Diagnoser | None:
+    if settings.diagnoser:
+        # A console script does not look in the working folder, where a user's module most likely is.
+        sys.path.append(str(Path.cwd()))
+        try:
+            named: Diagnoser = resolve_name(settings.diagnoser)
+        except (ImportError, AttributeError, ValueError) as error:
+            raise InputError(f'diagnoser "{settings.diagnoser}" cannot be loaded ({error}); write MODULE:FUNCTION') from None
+        if not callable(named):
+            raise InputError(f'diagnoser "{settings.diagnoser}" is not a function; write MODULE:FUNCTION')
+        return named
+    if settings.diagnoser_url:
+        if not settings.diagnoser_model:
+            raise InputError("diagnoser_url needs the model's name too: set DEDUPE_LAB_DIAGNOSER_MODEL")
+        return ChatDiagnoser(settings.diagnoser_url, settings.diagnoser_model, settings.service_timeout)
+    return None
+
+
+def ask(diagnoser: Diagnoser, prompt: str, hint: str | None) -> str:
+    try:
+        inspect.signature(diagnoser).bind(prompt, hint)
+        arguments = [prompt, hint]
+    except (TypeError, ValueError):
+        arguments = [f"{prompt}\n\nHINT: {hint}" if hint else prompt]
+    answer = diagnoser(*arguments)
+    if not isinstance(answer, str) or not answer.strip():
+        raise ServiceUnavailable("the diagnoser gave no text")
+    return answer

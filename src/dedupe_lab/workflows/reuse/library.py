@@ -1,0 +1,226 @@
+"""The library of diagnoses: look a failure up, record a diagnosis, and take feedback."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from dedupe_lab.errors import InputError, ServiceUnavailable
+from dedupe_lab.kinds.ci_failure.prompt import build_prompt, prompt_hash
+from dedupe_lab.kinds.registry import KINDS
+from dedupe_lab.logs import log
+from dedupe_lab.matching.items import Item, similarities
+from dedupe_lab.model import Record
+from dedupe_lab.settings import Settings
+from dedupe_lab.sources.readers import Source, is_path
+from dedupe_lab.store import diagnoses
+from dedupe_lab.store.database import Session
+from dedupe_lab.tables import OneRow, Table
+from dedupe_lab.text.normalize import clean
+from dedupe_lab.text.secrets import mask_secrets
+from dedupe_lab.workflows.adoption import open_database, settle_policy
+from dedupe_lab.workflows.reuse.choice import CANDIDATES, Candidate, Choice, choose, exact_key, match_similarity
+from dedupe_lab.workflows.reuse.diagnosers import Diagnoser, ask, configured_diagnoser, matching_rules, read_rules
+from dedupe_lab.workflows.reuse.failures import read_failure
+from dedupe_lab.workflows.reuse.shelf import Shelf
+from dedupe_lab.workflows.review import choice
+
+METHODS = ("manual", "llm", "pattern")
+Diagnosis = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Lookup(OneRow):
+    """`outcome` is exact, semantic, pattern, hint or miss. After the last two, `diagnosis` is the diagnoser's."""
+
+    lookup_id: str
+    failure_id: str
+    outcome: str
+    reused: bool
+    diagnosis: str | None
+    method: str | None
+    hint: str | None
+    matched_failure_id: str | None
+    similarity: float | None
+    criterion: str | None
+    reason: str
+    error: str | None
+    prompt_hash: str
+    prompt: str
+
+
+@dataclass(frozen=True)
+class ReuseStats(OneRow):
+    lookups: int
+    exact_hits: int
+    semantic_hits: int
+    pattern_hits: int
+    hints: int
+    misses: int
+    marked_wrong: int
+    calls_saved: int
+    diagnoses: int
+    undiagnosed: int
+
+
+class Library:
+    """Keep one open to look up many failures: it holds the model and the candidates' vectors."""
+
+    def __init__(
+        self, settings: Settings, diagnoser: Diagnoser | None = None, switch_policy: bool = False, create: bool = True
+    ) -> None:
+        self._settings = settings
+        self._diagnoser = diagnoser or configured_diagnoser(settings)
+        self._rules = read_rules(settings.rules) if settings.rules else []
+        self._database = open_database(settings, create)
+        self._engine = settle_policy(self._database, KINDS["ci_failure"], settings, switch_policy)
+        self._shelf = Shelf(self._database, self._engine)
+
+    def lookup(self, failure: Source) -> Lookup:
+        """`failure` is a dict, a JSON file or a raw log. If the diagnoser fails, see `error`; the failure is kept."""
+        record = failure if isinstance(failure, Record) else read_failure(failure, self._settings)
+        item, error = None, None
+        with self._database.session() as session:
+            same = diagnoses.numbers_with(session, *exact_key(record, self._engine.policy))
+            wrong = diagnoses.wrong_matches(session)
+            ruled_out = [match for match in wrong if match["failure"] in same]
+            found = next((d for d in diagnoses.current(session, same) if not _among(d, ruled_out)), None)
+        chosen = Choice("exact", "the same failure was diagnosed before", criterion="hash")
+        if found is None:
+            try:
+                [item] = self._engine.prepare([(0, record)])
+                chosen, found, alike = self._search(item, wrong)
+                ruled_out += alike
+            except ServiceUnavailable as outage:
+                chosen, error = Choice("miss", "the search could not be run"), str(outage)
+        with self._database.session(write=True) as session:
+            if chosen.outcome in ("hint", "miss") and (ruled := self._by_rule(session, record, item, ruled_out)):
+                chosen, found = ruled
+            lookup = _keep(session, record, chosen, found)
+        if lookup.diagnosis is None:
+            lookup = replace(lookup, error=error) if error else self._diagnose(lookup, record, item)
+        log.info("lookup", **{name: getattr(lookup, name) for name in ("lookup_id", "failure_id", "outcome", "error")})
+        return lookup
+
+    def _search(self, item: Item, wrong: list[dict[str, Any]]) -> tuple[Choice, Diagnosis | None, list[dict[str, Any]]]:
+        """Also gives the wrong matches whose failure this one repeats."""
+        floor = match_similarity(self._engine.policy)
+        near = self._shelf.nearest(item.vector, CANDIDATES, floor)
+        with self._database.session() as session:
+            stored = {diagnosis["failure"]: diagnosis for diagnosis in diagnoses.current(session, near)}
+            records = diagnoses.failures(session, {*near, *(match["failure"] for match in wrong)})
+        misled = self._engine.prepare([(match["failure"], records[match["failure"]]) for match in wrong])
+        closeness = list(zip(wrong, similarities(item.vector, [other.vector for other in misled]), strict=True))
+        candidates = []
+        for failure, diagnosis in stored.items():
+            other = self._shelf.item(failure, records[failure])
+            similarity = similarities(item.vector, [other.vector])[0]
+            # A rerun differs in its time stamps, so feedback covers whatever is at least as close to the misled failure.
+            if not _among(diagnosis, [match for match, cosine in closeness if cosine >= similarity]):
+                candidates.append(Candidate(other, similarity, diagnosis["method"], diagnosis["reuses"]))
+        chosen = choose(item, candidates, self._engine.policy, self._engine.comparer)
+        found = stored[chosen.candidate.item.seq] if chosen.candidate else None
+        return chosen, found, [match for match, cosine in closeness if cosine >= 0.99]
+
+    def _by_rule(
+        self, session: Session, record: Record, item: Item | None, ruled_out: list[dict[str, Any]]
+    ) -> tuple[Choice, Diagnosis] | None:
+        refused = {match["diagnosis"] for match in ruled_out}
+        for rule in matching_rules(self._rules, record):
+            if (text := _stored_text(rule.diagnosis)) not in refused:
+                number = self._store(session, record, item, text, "pattern", None)
+                found = {"number": number, "diagnosis": text, "method": "pattern", "failure_id": None}
+                return Choice("pattern", f"matches the rule {rule.pattern.pattern}"), found
+        return None
+
+    def _diagnose(self, lookup: Lookup, record: Record, item: Item | None) -> Lookup:
+        if self._diagnoser is None:
+            return lookup
+        try:
+            text = _stored_text(ask(self._diagnoser, lookup.prompt, lookup.hint))
+        except Exception as error:
+            return replace(lookup, error=mask_secrets(f"the diagnoser failed: {error or type(error).__name__}"))
+        with self._database.session(write=True) as session:
+            self._store(session, record, item, text, "llm", None)
+        return replace(lookup, diagnosis=text, method="llm")
+
+    def _store(self, session: Session, record: Record, item: Item | None, text: str, method: str, actor: str | None) -> int:
+        if item:
+            diagnoses.add_vectors(session, [replace(item, seq=diagnoses.keep_failure(session, record))], self._engine.derivation)
+        return diagnoses.add_diagnosis(session, record, text, method, actor)
+
+    def record(self, failure: Source, diagnosis: str, method: str = "manual", actor: str | None = None) -> None:
+        """Store a diagnosis for a failure, or for the id of an earlier lookup or its failure. It replaces an earlier one."""
+        if not diagnosis.strip():
+            raise InputError("the diagnosis is blank")
+        by_id = is_path(failure) and not Path(failure).is_file()
+        record = None if by_id else read_failure(failure, self._settings)
+        with self._database.session(write=True) as session:
+            if record is None:
+                [record] = diagnoses.failures(session, [_find_lookup(session, str(failure))["failure"]]).values()
+            who = clean(self._settings.acting(actor))
+            self._store(session, record, None, _stored_text(diagnosis), choice("method", method, METHODS), who)
+
+    def feedback(self, lookup_id: str, wrong: bool = True, actor: str | None = None, notes: str | None = None) -> None:
+        """A match marked wrong is not made again. A failure's id stands for its latest lookup."""
+        with self._database.session(write=True) as session:
+            lookup = _find_lookup(session, lookup_id)
+            if lookup["diagnosis"] is None:
+                raise InputError(f"{lookup_id} matched no stored diagnosis; replace a wrong one with `reuse record`")
+            who = clean(self._settings.acting(actor))
+            row = {"lookup": lookup["number"], "wrong": wrong, "actor": who, "notes": notes and _stored_text(notes)}
+            session.append("feedback", [row | {"given_at": session.now}])
+
+    def retry(self) -> Table:
+        """Look up again each failure that still has no diagnosis."""
+        with self._database.session() as session:
+            waiting = diagnoses.failures(session, diagnoses.undiagnosed(session))
+        return Table.of((self.lookup(waiting[number]).row() for number in sorted(waiting)), Lookup.columns())
+
+    def stats(self) -> ReuseStats:
+        with self._database.session() as session:
+            return ReuseStats(**diagnoses.statistics(session))
+
+
+def _stored_text(text: str) -> str:
+    return mask_secrets(clean(text))
+
+
+def _among(diagnosis: Diagnosis, wrong: list[dict[str, Any]]) -> bool:
+    """The same words under another number are the same wrong match, unless they were recorded after the feedback."""
+    return any(m["diagnosis"] == diagnosis["diagnosis"] and diagnosis["recorded_at"] <= m["given_at"] for m in wrong)
+
+
+def _keep(session: Session, record: Record, chosen: Choice, found: Diagnosis | None) -> Lookup:
+    similarity = chosen.candidate.similarity if chosen.candidate else 1.0 if chosen.outcome == "exact" else None
+    shared: dict[str, Any] = {
+        "failure_id": record.id,
+        "outcome": chosen.outcome,
+        "criterion": chosen.criterion,
+        "reason": chosen.reason,
+        "similarity": similarity,
+    }
+    row = {"failure": diagnoses.keep_failure(session, record), "diagnosis": found and found["number"]}
+    [number] = session.append("lookups", [shared | row | {"looked_at": session.now}])
+    answer = found if found and chosen.outcome != "hint" else {}
+    prompt = build_prompt(record.fields)
+    return Lookup(
+        lookup_id=f"l-{number}",
+        **shared,
+        reused=chosen.outcome in ("exact", "semantic"),
+        diagnosis=answer.get("diagnosis"),
+        method=answer.get("method"),
+        hint=found["diagnosis"] if found and not answer else None,
+        matched_failure_id=found["failure_id"] if found else None,
+        error=None,
+        prompt_hash=prompt_hash(prompt),
+        prompt=prompt,
+    )
+
+
+def _find_lookup(session: Session, typed: str) -> dict[str, Any]:
+    rows = session.rows(
+        "SELECT * FROM lookups WHERE 'l-' || number = $1 OR failure_id = $1 ORDER BY number DESC LIMIT 1", clean(typed)
+    )
+    if not rows:
+        raise InputError(f'"{typed}" is no file, and no lookup or failure in the store has that id')
+    return rows[0]
