@@ -42,7 +42,7 @@ class Replayer:
     """
 
     def __init__(self, items: Sequence[Item], kind: Kind[Any], verify: Verify | None = None) -> None:
-        self.items, self._kind, self._verify = items, kind, verify
+        self.items, self._kind, self.verify = items, kind, verify
         self._memo: EvidenceMemo = {}
         self._shortlists: dict[tuple[int, float], list[Shortlist]] = {}
 
@@ -55,7 +55,7 @@ class Replayer:
         return self._shortlists[_reach(policy)]
 
     def decide(self, policy: Policy) -> list[Decision]:
-        judge = Judge(policy, self.comparer(policy), self._verify)
+        judge = Judge(policy, self.comparer(policy), self.verify)
         if policy.rule == "guarded" and _reach(policy) in self._shortlists:
             grouping = Grouping()
             return [judge.decide(*pair, grouping) for pair in zip(self.items, self.shortlists(policy), strict=True)]

@@ -56,7 +56,8 @@ class Policy(_Document):
     @cached_property
     def id(self) -> str:
         """Equal for policies that decide alike."""
-        return digest(self.model_dump(exclude={"name", "calibration"}, exclude_none=True))[:12]
+        # The letter keeps a spreadsheet from reading it as a number.
+        return "p-" + digest(self.model_dump(exclude={"name", "calibration"}, exclude_none=True))[:12]
 
     @property
     def label(self) -> str:

@@ -40,6 +40,7 @@ def split(
         decision = Decision(item.seq, item.record.id, item.record.revision, "created", new_id, reason)
         decisions.record(session, [decision], "split", None, actor, notes)
         groups.refound(session, placed)
+        _keep_as_label(session, item.seq, groups.resolve(session, placed)["founder_seq"], False, actor, notes)
         session.run("DELETE FROM links WHERE seq = $1", item.seq)
         _refile(session, engine, item, placed)
         return show(database, new_id)
@@ -87,6 +88,7 @@ def merge(database: Database, group_id: str, into_id: str, actor: str, notes: st
             _inherit_verdict(session, absorbed, target, actor, notes)
         decisions.record(session, rows, "merge", None, actor, notes)
         groups.redirect(session, old_id, new_id)
+        _keep_as_label(session, absorbed["founder_seq"], target["founder_seq"], True, actor, notes)
         return show(database, new_id)
 
 
@@ -96,3 +98,8 @@ def _inherit_verdict(
     """A verdict is final, so records that have one never go back to pending."""
     why = f"took over the verdict of {suggestion_id(absorbed['group_id'])} on merging"
     groups.set_status(session, target, absorbed["status"], actor, f"{why}: {notes}" if notes else why)
+
+
+def _keep_as_label(session: Session, seq: int, other_seq: int, same: bool, actor: str, notes: str | None) -> None:
+    row = {"seq": seq, "other_seq": other_seq, "same": same, "actor": actor, "notes": notes, "made_at": session.now}
+    session.append("corrections", [row])

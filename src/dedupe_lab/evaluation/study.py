@@ -1,0 +1,122 @@
+"""A data set under one policy, replayed through the production deduplicator."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from dedupe_lab.errors import InputError
+from dedupe_lab.evaluation.datasets import Dataset
+from dedupe_lab.evaluation.labels import chains
+from dedupe_lab.evaluation.merges import MergeRates, PairRates, Scored, by_slice, score_decisions
+from dedupe_lab.evaluation.rates import Rate
+from dedupe_lab.matching.deduplicator import Replayer
+from dedupe_lab.matching.items import Item, similarities
+from dedupe_lab.matching.policy import Policy
+from dedupe_lab.model import Decision, Evidence, digest
+from dedupe_lab.settings import Settings, load_settings
+from dedupe_lab.workflows.engine import Engine, choose_policy
+
+HOW_TO_LABEL = (
+    "To measure errors, add labels: put a groups.csv (id, group) beside the records, or run "
+    "`dedupe-lab labels draw DATASET --out sheet.csv`, fill in the verdicts, and `dedupe-lab labels import DATASET sheet.csv`."
+)
+
+
+class Headline(NamedTuple):
+    false_merge_rate: Rate
+    merge_recall: Rate
+
+
+class Study:
+    """Records are embedded once, on first use, whatever is replayed afterwards."""
+
+    def __init__(self, dataset: Dataset, settings: Settings, seed: int = 0) -> None:
+        if dataset.text_version and not settings.text_version:
+            settings = settings.model_copy(update={"text_version": dataset.text_version})
+        self.dataset, self.settings, self.seed, self.kind = dataset, settings, seed, dataset.kind
+        self.policy = choose_policy(dataset.kind, settings)
+        self.engine = Engine(self.policy, settings)
+
+    def __repr__(self) -> str:
+        return f"{self.dataset}; policy {self.policy.label}"
+
+    def variant(self, **changes: Any) -> "Study":
+        """The same data under other settings. Naming a policy drops the threshold and text version given for this one."""
+        reset = {"threshold": None, "text_version": None, "model": self.policy.model} if "policy" in changes else {}
+        return Study(self.dataset, load_settings(**self.settings.model_dump() | reset | changes), self.seed)
+
+    @cached_property
+    def baseline(self) -> "Study":
+        """The plain cosine rule, with the same model."""
+        plain = self.variant(policy="cosine", text_version=1)
+        return self if plain.policy.id == self.policy.id else plain
+
+    @cached_property
+    def replayer(self) -> Replayer:
+        return self.engine.replayer(self.dataset.records)
+
+    @cached_property
+    def decisions(self) -> list[Decision]:
+        return self.replayer.decide(self.policy)
+
+    @cached_property
+    def scored(self) -> list[Scored]:
+        return score_decisions(self.decisions, self.dataset.groups)
+
+    @cached_property
+    def rates(self) -> MergeRates:
+        return MergeRates.of(self.scored)
+
+    @cached_property
+    def item_named(self) -> dict[str, Item]:
+        return {item.record.id: item for item in self.replayer.items}
+
+    def item(self, seq: int) -> Item:
+        return self.replayer.items[seq - 1]
+
+    def evidence(self, ours: Item, theirs: Item, policy: Policy | None = None) -> Evidence:
+        cosine = similarities(ours.vector, [theirs.vector])[0]
+        return self.replayer.comparer(policy or self.policy).compare_group(ours, [(theirs, cosine)])[0][1]
+
+    def need_labels(self) -> None:
+        if not self.dataset.is_labelled:
+            raise InputError(f"{self.dataset.name} has no groups or pairs. {HOW_TO_LABEL}")
+
+    @cached_property
+    def unit_of(self) -> dict[str, str]:
+        """What is kept whole when labels are divided: a true group or, with pairs alone, a chain of dup labels."""
+        return dict(self.dataset.groups) or chains(self.dataset.pairs)
+
+    def fold_of(self, folds: int, salt: str = "") -> dict[str, int]:
+        """Each labelled record's fold. Units are dealt out in a seeded order, so the folds are of even size."""
+        units = sorted(set(self.unit_of.values()), key=lambda unit: digest(self.seed, salt, unit))
+        fold = {unit: place % folds for place, unit in enumerate(units)}
+        return {record_id: fold[unit] for record_id, unit in self.unit_of.items()}
+
+    def headline(self, decisions: Sequence[Decision] | None = None, only: Callable[[str], bool] = bool) -> Headline:
+        """On the groups if there are any, else on the pairs. `only` picks the record ids that are scored."""
+        decisions = self.decisions if decisions is None else decisions
+        if self.dataset.groups:
+            scored = score_decisions(decisions, self.dataset.groups)
+            rates = MergeRates.of([one for one in scored if only(one.decision.record_id)])
+            return Headline(rates.false_merge_rate, rates.merge_recall)
+        on_pairs = PairRates.of(decisions, [pair for pair in self.dataset.pairs if only(pair.a)])
+        return Headline(on_pairs.false_merge_rate, on_pairs.recall)
+
+    def figures(self) -> dict[str, Any]:
+        """This policy's part of metrics.json."""
+        dataset, headline = self.dataset, self.headline()
+        groups = len({decision.group_id for decision in self.decisions})
+        return {
+            "policy_id": self.policy.id,
+            "threshold": self.policy.threshold,
+            "text_version": self.policy.text_version,
+            "groups": groups,
+            "measured_on": "groups" if dataset.groups else "pairs" if dataset.pairs else None,
+            **self.rates.figures(),
+            **({} if dataset.groups else {"queue_reduction": len(dataset.records) / groups}),
+            **headline.false_merge_rate.figures("false_merge_rate"),
+            **headline.merge_recall.figures("merge_recall"),
+            "pairs": PairRates.of(self.decisions, dataset.pairs).figures() if dataset.pairs else None,
+            "slices": {name: rates.figures() for name, rates in by_slice(self.scored, dataset.slices).items()},
+        }

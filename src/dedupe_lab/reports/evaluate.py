@@ -1,0 +1,218 @@
+"""Builds a report: the notebooks that apply, their pages, a front page, metrics.json and a summary for CI."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from dedupe_lab.errors import InputError
+from dedupe_lab.evaluation.datasets import load_dataset
+from dedupe_lab.evaluation.merges import PairRates
+from dedupe_lab.evaluation.study import HOW_TO_LABEL, Study
+from dedupe_lab.files import write_text
+from dedupe_lab.matching.policy import Policy
+from dedupe_lab.reports.blocks import Answer, Block, Tile, render
+from dedupe_lab.reports.gates import Gates, Verdict
+from dedupe_lab.reports.notebooks import TITLES, Executed, run_all
+from dedupe_lab.reports.pages import provenance, write_page
+from dedupe_lab.reports.sections.calibration import CalibrationReport
+from dedupe_lab.reports.sections.comparison import headline_chart
+from dedupe_lab.reports.sections.ingestion import Ingestion
+from dedupe_lab.reports.sections.store import StoreHealth
+from dedupe_lab.settings import Settings
+from dedupe_lab.tables import OneRow, Table, to_json
+from dedupe_lab.version import __version__
+from dedupe_lab.workflows.corpus import checksum, is_store
+
+_READING = {"kind", "text_columns", "id_column", "encoding", "device", "rules"}
+_DEFAULT_BUDGET = 0.02
+
+Parameters = dict[str, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Report(OneRow):
+    """`path` is the front page, and `metrics` is what metrics.json holds."""
+
+    path: str
+    verdict: str
+    passed: bool
+    gates: tuple[str, ...]
+    set_aside: int
+    metrics: Mapping[str, Any] = field(repr=False)
+
+    @classmethod
+    def columns(cls) -> tuple[str, ...]:
+        return super().columns()[:-1]
+
+
+@dataclass(frozen=True)
+class _Front:
+    name: str
+    about: str
+    checksum: str
+    policy: Policy
+    answer: Answer
+    chart: Block
+    metrics: Mapping[str, Any]
+    tables: Mapping[str, Table] = field(default_factory=dict)
+    set_aside: int = 0
+
+
+def evaluate(
+    source: str | Path,
+    out: Path,
+    settings: Settings,
+    gates: Gates,
+    *,
+    compare: Sequence[Mapping[str, Any]] = (),
+    notebooks: Path | None = None,
+    seed: int = 0,
+) -> Report:
+    if notebooks and not notebooks.is_dir():
+        raise InputError(f"{notebooks} is not a folder of notebooks")
+    if is_store(source):
+        return _evaluate_store(settings.model_copy(update={"store": str(source)}), out, gates, notebooks)
+    study = Study(load_dataset(source, settings), settings, seed)
+    for variant in compare:
+        study.variant(**variant)
+    # Embedding here, once, fills the cache that the notebooks read.
+    policies = {study.policy.name: study.figures()}
+    if study.baseline is not study:
+        policies["cosine_default" if "cosine" in policies else "cosine"] = study.baseline.figures()
+    parameters = _parameters(study, source, out, gates.max_false_merge_rate or _DEFAULT_BUDGET, compare)
+    executed = _run(parameters, out, notebooks, settings)
+    front = _study_front(study, {"policies": policies}, executed)
+    return _publish(out, front, executed, parameters, gates)
+
+
+def report_calibration(study: Study, source: str | Path, policy_file: Path, policy: Policy, out: Path) -> Report:
+    parameters = {"06_calibration": _shared(study, source) | {"policy_file": str(policy_file), "refit": False}}
+    executed = _run(parameters, out, None, study.settings)
+    section, dataset = CalibrationReport(study, policy), study.dataset
+    front = _Front(dataset.name, str(dataset), dataset.checksum, policy, section.answer(), section.chart(), {})
+    return _publish(out, front, executed, parameters, Gates())
+
+
+def _evaluate_store(settings: Settings, out: Path, gates: Gates, notebooks: Path | None) -> Report:
+    health = StoreHealth(settings)
+    parameters: Parameters = {"09_store": {"store": None if "://" in str(settings.store) else settings.store}}
+    executed = _run(parameters, out, notebooks, settings)
+    stamp = checksum(settings.store, settings)
+    front = _Front(Path(health.name).name, health.name, stamp, health.policy, health.answer(), health.chart(), {})
+    return _publish(out, front, executed, parameters, gates)
+
+
+def _shared(study: Study, source: str | Path) -> dict[str, Any]:
+    settings = study.settings
+    chosen = {name: getattr(settings, name) for name in ("policy", "threshold", "model", "text_version")}
+    options = settings.model_dump(mode="json", include=_READING, exclude_defaults=True)
+    return {"dataset": str(source), **chosen, "options": options, "seed": study.seed}
+
+
+def _parameters(study: Study, source: str | Path, out: Path, budget: float, compare: Sequence[Mapping[str, Any]]) -> Parameters:
+    dataset = study.dataset
+    repeats = max(Counter(dataset.groups.values()).values(), default=0) > 1
+    applies: dict[str, tuple[bool, dict[str, Any]]] = {
+        "01_ingestion": (True, {}),
+        "02_threshold_sweep": (dataset.is_labelled, {"max_false_merge_rate": budget}),
+        "03_retrieval": (bool(dataset.queries) or repeats, {}),
+        "04_false_merges": (dataset.is_labelled, {"spot_check_sheet": str(out / "spot_check.csv")}),
+        "05_comparison": (dataset.is_labelled, {"variants": [dict(variant) for variant in compare]}),
+        "08_reuse": (dataset.kind.name == "ci_failure" and bool(dataset.groups), {}),
+    }
+    return {name: _shared(study, source) | own for name, (wanted, own) in applies.items() if wanted}
+
+
+def _run(parameters: Parameters, out: Path, notebooks: Path | None, settings: Settings) -> list[Executed]:
+    out.mkdir(parents=True, exist_ok=True)
+    # An earlier run's pages must not pass for this one's.
+    earlier = ["index.html", *(f"{name}{suffix}" for name in TITLES for suffix in (".html", ".ipynb"))]
+    if notebooks and notebooks.resolve() == out.resolve() or out.resolve().name == "notebooks":
+        raise InputError(f"the executed notebooks would overwrite those in {out}; choose another --out")
+    for name in earlier:
+        (out / name).unlink(missing_ok=True)
+    private = settings.model_dump(mode="json", include={"store", "embedding_url", "cache_dir", "scheduler"}, exclude_none=True)
+    return run_all(parameters, out, notebooks, {f"DEDUPE_LAB_{name.upper()}": value for name, value in private.items()})
+
+
+def _study_front(study: Study, metrics: dict[str, Any], executed: Sequence[Executed]) -> _Front:
+    dataset, ingestion = study.dataset, Ingestion(study)
+    tables = {}
+    if dataset.is_labelled:
+        studies = {one.policy.label: one for one in (study, study.baseline)}
+        answer, chart = _labelled_answer(study, executed), headline_chart(studies)
+        tables["All figures, with 95% intervals"] = _all_figures(studies)
+    else:
+        plain = ingestion.answer()
+        answer = Answer(f"{plain.text} There are no labels, so the error rate is unknown. {HOW_TO_LABEL}", plain.tiles)
+        chart = ingestion.size_chart()
+    metrics = metrics | {"kind": dataset.kind.name, "records": len(dataset.records), "set_aside": len(dataset.rejects)}
+    return _Front(dataset.name, str(dataset), dataset.checksum, study.policy, answer, chart, metrics, tables, len(dataset.rejects))
+
+
+def _labelled_answer(study: Study, executed: Sequence[Executed]) -> Answer:
+    false, recall = study.headline()
+    unit = "merges" if study.dataset.groups else "labelled pairs that it merges"
+    text = f"With {study.policy.label}, {false.count:,.0f} of {false.total:,} {unit} are false, and {recall.shown} of the repeats are merged."
+    if study.baseline is not study:
+        plain = study.baseline.headline()
+        text += f" The plain cosine rule gets {plain.false_merge_rate.shown} of its merges wrong and merges {plain.merge_recall.shown}."
+    advice = next((one.answer.split(". ")[0] for one in executed if "sweep" in one.figures), None)
+    groups = len({decision.group_id for decision in study.decisions})
+    tiles = [Tile.of("False merges", false), Tile.of("Repeats merged", recall)]
+    tiles += [Tile.of("Repeats merged or linked", study.rates.surfaced_recall)] if study.dataset.groups else []
+    tiles += [Tile("Queue reduction", f"{len(study.decisions) / groups:.2f}×", f"{len(study.decisions):,} records in {groups:,} groups")]
+    return Answer(f"{text} {advice}." if advice else text, tiles)
+
+
+def _all_figures(studies: Mapping[str, Study]) -> Table:
+    rows: dict[str, dict[str, str]] = {}
+    for label, study in studies.items():
+        rates = vars(study.rates) if study.dataset.groups else {}
+        if study.dataset.pairs:
+            rates = rates | {f"pairs: {name}": rate for name, rate in vars(PairRates.of(study.decisions, study.dataset.pairs)).items()}
+        for name, rate in rates.items():
+            rows.setdefault(name, {"figure": name.replace("_", " ")})[label] = str(rate)
+    return Table.of(rows.values())
+
+
+def _publish(out: Path, front: _Front, executed: Sequence[Executed], parameters: Parameters, gates: Gates) -> Report:
+    policy = front.policy
+    metrics: dict[str, Any] = {
+        "format": 1,
+        "version": __version__,
+        "dataset": front.name,
+        "data_checksum": front.checksum,
+        "model": policy.model,
+        "policy": policy.name,
+        "policies": {policy.name: {}},
+        **{name: value for one in executed for name, value in one.figures.items()},
+        **front.metrics,
+    }
+    verdicts = list(gates.judge(metrics))
+    metrics["gates"] = [vars(verdict) for verdict in verdicts]
+    pages = {"index.html": "Overview"} | {f"{one.name}.html": TITLES[one.name] for one in executed}
+    for one in executed:
+        about = provenance(front.about, front.checksum, policy, parameters[one.name])
+        write_page(out / f"{one.name}.html", f"{TITLES[one.name]}: {front.name}", one.body, about, pages)
+    findings = [(f"{one.name}.html", TITLES[one.name], one.answer) for one in executed]
+    body = render("index.html", title=front.name, answer=front.answer, gates=verdicts, chart=front.chart, tables=front.tables, findings=findings)
+    about = provenance(front.about, front.checksum, policy, next(iter(parameters.values())))
+    write_page(out / "index.html", front.name, body, about, pages)
+    write_text(out / "metrics.json", to_json(metrics, indent=2) + "\n")
+    write_text(out / "summary.md", _markdown(front, verdicts))
+    passed = all(verdict.passed for verdict in verdicts)
+    return Report(str(out / "index.html"), front.answer.text, passed, tuple(map(str, verdicts)), front.set_aside, metrics)
+
+
+def _markdown(front: _Front, verdicts: Sequence[Verdict]) -> str:
+    def plain(text: str) -> str:
+        return re.sub(r"([\\*_\[\]<>|&#@~])", r"\\\1", " ".join(text.split()))
+
+    lines = [f"## dedupe-lab: {plain(front.name.replace('`', ''))}", "", plain(front.answer.text), ""]
+    lines += ["| Figure | Value | |", "|---|---|---|", *(f"| {t.label} | {t.value} | {t.note} |" for t in front.answer.tiles), ""]
+    lines += [f"- {'✅' if verdict.passed else '❌'} {verdict}" for verdict in verdicts]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,1 @@
+"""One class for each notebook: the calls that its cells make."""

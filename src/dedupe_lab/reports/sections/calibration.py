@@ -1,0 +1,55 @@
+"""What a calibrated policy promises, and what it rests on."""
+
+from dedupe_lab.evaluation.calibrate import Calibration, held_out_ids
+from dedupe_lab.evaluation.study import Study
+from dedupe_lab.matching.policy import Policy
+from dedupe_lab.reports.blocks import Answer, Block, Tile
+from dedupe_lab.reports.charts import count_bars, rate_bars
+from dedupe_lab.tables import Table
+from dedupe_lab.workflows.engine import Engine
+
+
+class CalibrationReport:
+    def __init__(self, study: Study, policy: Policy) -> None:
+        """`policy` is one that `calibrate` made, and `study` holds the data that it was made from."""
+        self._study, self._policy = study, policy
+        self._result = Calibration(**(policy.calibration or {}), policy=policy)
+
+    def answer(self) -> Answer:
+        result = self._result
+        recall = "not measured" if result.merge_recall is None else f"{result.merge_recall:.1%}"
+        return Answer(
+            " ".join([result.summary, *result.warnings]),
+            [
+                Tile("False-merge bound", f"{result.bound:.1%}", f"budget {result.max_false_merge_rate * 100:g}%, 95% confidence"),
+                Tile("False merges seen", f"{result.false_merges:,}", f"of {result.merges_checked:,} held-out merges"),
+                Tile("Repeats merged", recall, "held out"),
+                Tile("Queue reduction", f"{result.queue_reduction:.2f}×", "on all records"),
+            ],
+            {"calibration": result.row()},
+        )
+
+    def chart(self) -> Block:
+        study, dataset = self._study, self._study.dataset
+        study.replayer.verify = Engine(self._policy, study.settings).verify
+        only = held_out_ids(study).__contains__ if dataset.groups else bool
+        before, after = (study.headline(study.replayer.decide(policy), only) for policy in (study.policy, self._policy))
+        where = "On the held-out groups" if dataset.groups else "On the labelled pairs, which it was fitted to"
+        return rate_bars(
+            f"{where}, calibration moves recall from {before.merge_recall.shown} to {after.merge_recall.shown} and false "
+            f"merges from {before.false_merge_rate.shown} to {after.false_merge_rate.shown}",
+            {
+                "false merges (share of merges)": {"calibrated": after.false_merge_rate, study.policy.label: before.false_merge_rate},
+                "repeats merged": {"calibrated": after.merge_recall, study.policy.label: before.merge_recall},
+            },
+        )
+
+    def weights(self, count: int = 16) -> Block | str:
+        if self._policy.scorer is None:
+            return "There were too few labels for a scorer, so only the threshold was tuned."
+        heaviest = dict(sorted(self._policy.scorer.weights.items(), key=lambda pair: -abs(pair[1]))[:count])
+        return count_bars(f"The scorer leans most on {next(iter(heaviest))}", heaviest, "log-odds of a duplicate, per unit of the signal", 1)
+
+    def method(self) -> Table:
+        shown = ("tuned", "fitted on", "threshold", "sampling unit", "assumptions", "verifier", "more labels needed")
+        return Table.of(row for row in self._result.listing() if row["field"] in shown)

@@ -1,0 +1,82 @@
+"""What came in, and what merged."""
+
+from collections import Counter, defaultdict
+
+from dedupe_lab.evaluation.study import Study
+from dedupe_lab.matching.judge import describe
+from dedupe_lab.model import Decision
+from dedupe_lab.reports.blocks import Answer, Block, SideBySide, Tile, counted, side_by_side
+from dedupe_lab.reports.charts import count_bars
+from dedupe_lab.tables import Table
+from dedupe_lab.text.normalize import shorten
+from dedupe_lab.workflows.deduplicate import rejects_table
+
+_SIZES = {1: "1 record", 2: "2 records", 3: "3 to 4 records", 5: "5 to 9 records", 10: "10 to 49 records", 50: "50 or more"}
+
+
+class Ingestion:
+    def __init__(self, study: Study) -> None:
+        self._study = study
+        members: dict[str, list[Decision]] = defaultdict(list)
+        for decision in study.decisions:
+            members[decision.group_id].append(decision)
+        self._groups = sorted(members.values(), key=len, reverse=True)
+        self._linked = [decision for decision in study.decisions if decision.links]
+        self._cut = [decision for decision in study.decisions if decision.unread_characters]
+
+    def answer(self) -> Answer:
+        records, groups, rejects = len(self._study.decisions), len(self._groups), len(self._study.dataset.rejects)
+        return Answer(
+            f"{counted(records, 'record')} became {counted(groups, 'group')}, so there is {1 - groups / records:.0%} less to "
+            f"read. {len(self._linked):,} of the groups have a possible duplicate for a person to judge.",
+            [
+                Tile("Records", f"{records:,}", f"{counted(rejects, 'row')} set aside"),
+                Tile("Merged", f"{records - groups:,}", f"{1 - groups / records:.1%} of the records"),
+                Tile("Queue reduction", f"{records / groups:.2f}×", f"{counted(groups, 'group')} left"),
+                Tile("To review", f"{len(self._linked):,}", "have possible duplicates"),
+            ],
+        )
+
+    def size_chart(self) -> Block:
+        sizes = Counter(max(size for size in _SIZES if size <= len(group)) for group in self._groups)
+        title = f"{sizes[1] / len(self._groups):.0%} of the groups are one record; the largest has {len(self._groups[0]):,}"
+        return count_bars(title, {name: sizes[size] for size, name in _SIZES.items() if size <= max(sizes)}, "groups")
+
+    def largest_groups(self, count: int = 6, members: int = 6) -> Table:
+        """Each group's lineage, oldest record first."""
+        rows = []
+        for group in (group for group in self._groups[:count] if len(group) > 1):
+            for place, decision in enumerate(group[:members]):
+                record = self._study.item(decision.seq).record
+                rows.append(
+                    {
+                        "group": "" if place else f"{decision.group_id}\n{len(group):,} records",
+                        "record": shorten(record.id, 60),
+                        "text": self._study.kind.title(record),
+                        "why": decision.reason if place else "first record",
+                    }
+                )
+        return Table.of(rows)
+
+    def review_queue(self, count: int = 8) -> Block:
+        """The likeliest possible duplicates: near misses first, then merges that a conflict blocked."""
+        study = self._study
+        ranked = sorted(self._linked, key=lambda d: (bool(d.links[0].evidence.conflicts), -d.links[0].evidence.score))
+        pairs = (
+            SideBySide.of(study.kind, study.item(d.seq).record, study.item(d.links[0].seq).record, f"Close to {describe(d.links[0])}")
+            for d in ranked[:count]
+        )
+        return side_by_side(pairs, len(ranked))
+
+    def truncated(self) -> Table:
+        return Table.of(
+            {
+                "record": decision.record_id,
+                "characters not embedded": decision.unread_characters,
+                "starting with": shorten(decision.text[-decision.unread_characters :], 110),
+            }
+            for decision in sorted(self._cut, key=lambda decision: -decision.unread_characters)
+        )
+
+    def rejects(self) -> Table:
+        return rejects_table(self._study.dataset.rejects)

@@ -1,0 +1,85 @@
+"""A live store over time."""
+
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from dedupe_lab.evaluation import audit
+from dedupe_lab.model import suggestion_id
+from dedupe_lab.reports.blocks import Answer, Block, Tile, counted
+from dedupe_lab.reports.charts import BLUE, GREY, Chart
+from dedupe_lab.settings import Settings
+from dedupe_lab.store import activity
+from dedupe_lab.tables import Table
+from dedupe_lab.workflows.adoption import open_database, store_engine
+from dedupe_lab.workflows.review import list_suggestions
+
+_SHOWN = ("suggestion_id", "status", "severity", "trace_count", "recurrences", "title")
+_DATES = {"minute": "%H:%M", "hour": "%d %b %Hh", "day": "%d %b", "week": "%d %b"}
+
+
+class StoreHealth:
+    def __init__(self, settings: Settings) -> None:
+        self._database = open_database(settings)
+        self.name, self.policy = self._database.name, store_engine(self._database, settings).policy
+        with self._database.session() as session:
+            self._totals, (self._period, self._periods) = activity.totals(session), activity.over_time(session)
+        self._audits = audit.report(self._database)
+
+    def answer(self) -> Answer:
+        totals, live = self._totals, self._audits[0]
+        if live["judged"]:
+            audited = f"Of {counted(live['judged'], 'audited merge')}, {live['false']:,} were false: the live rate is at most {live['bound']:.1%}."
+            tile = Tile("Audited false merges", f"{live['false_merge_rate']:.1%}", f"at most {live['bound']:.1%}, at 95% confidence")
+        else:
+            audited = "No merge of this policy has been audited; start with `dedupe-lab audit --out sheet.csv`."
+            tile = Tile("Audited false merges", "unknown", "no verdicts yet")
+        figures = {"false_merge_rate": live["false_merge_rate"], "false_merge_rate_interval": live["bound"] and [0, live["bound"]], "false_merge_rate_of": live["judged"]}
+        return Answer(
+            f"The store holds {counted(totals['records'], 'record')} in {counted(totals['groups'], 'group')}. "
+            f"{totals['recurred']:,} recurred after a verdict. {audited}",
+            [
+                Tile("Records", f"{totals['records']:,}", counted(totals["corrections"], "correction")),
+                Tile("Groups", f"{totals['groups']:,}", f"{totals['pending']:,} pending"),
+                Tile("Recurred", f"{totals['recurred']:,}", "after a verdict"),
+                tile,
+            ],
+            {"store": totals, "policies": {self.policy.name: figures | {"measured_on": "audit", "merge_recall": None}}},
+        )
+
+    def chart(self) -> Block:
+        periods = self._periods
+        places, rates = range(len(periods)), [row["merged"] / row["records"] for row in periods]
+        title = f"In the latest {self._period} with records, {rates[-1]:.0%} of {periods[-1]['records']:,} merged" if periods else "Nothing is decided yet"
+        chart = Chart(title, 3.2)
+        with chart.axes(3) as axes:
+            volume, rate, similarity = axes
+            volume.bar(places, [row["records"] for row in periods], 0.7, color=GREY, label="new")
+            volume.bar(places, [row["merged"] for row in periods], 0.7, color=BLUE, label="merged")
+            volume.set(ylabel="records")
+            volume.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
+            volume.yaxis.set_major_locator(MaxNLocator(integer=True))
+            rate.plot(places, rates, "o-", color=BLUE)
+            rate.set(ylabel="merge rate", ylim=(0, 1.03))
+            rate.yaxis.set_major_formatter(PercentFormatter(1))
+            similarity.plot(places, [row["similarity"] for row in periods], "o-", color=BLUE)
+            similarity.set(ylabel="mean similarity of merges (cosine)", ylim=(0.5, 1.02))
+            for axis in axes:
+                ticks = places[:: max(1, (len(periods) + 3) // 4)]
+                axis.set_xticks(ticks, [periods[at]["period"].strftime(_DATES[self._period]) for at in ticks])
+                axis.set(xlabel=f"{self._period}s with records (UTC)", xlim=(-0.8, len(periods) - 0.2))
+        return chart.block
+
+    def largest(self, count: int = 10) -> Table:
+        return list_suggestions(self._database, sort="size", limit=count).select(*_SHOWN)
+
+    def fastest_growing(self, days: float = 7, count: int = 10) -> Table:
+        with self._database.session() as session:
+            rows = activity.growth(session, days, count)
+        named = (row | {"suggestion_id": suggestion_id(row["group_id"])} for row in rows)
+        return Table.of(named, ("suggestion_id", "status", "gained", "gained_before", "trace_count", "title"))
+
+    def recurrences(self) -> Table:
+        return list_suggestions(self._database, recurred=True, sort="size").select(*_SHOWN)
+
+    def audits(self) -> Table:
+        rates = ("false_merge_rate", "bound")
+        return Table.of({**row, **{name: "undefined" if row[name] is None else f"{row[name]:.1%}" for name in rates}} for row in self._audits)

@@ -1,0 +1,73 @@
+"""Merges drawn for audit, their verdicts, and what corrections say about pairs."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+from dedupe_lab.store.database import Session, among
+from dedupe_lab.store.schema import INT
+
+_POLICY_MERGE = "outcome = 'merged' AND policy_id IS NOT NULL"
+
+
+def undrawn_merges(session: Session, policy_id: str, since: datetime) -> list[int]:
+    """Merges that a person has corrected since are among them: they were made, and count."""
+    return session.column(
+        f"""SELECT number FROM decisions WHERE {_POLICY_MERGE} AND policy_id = $1 AND decided_at >= $2
+        AND number NOT IN (SELECT decision FROM audits) ORDER BY number""",
+        policy_id,
+        since,
+    )
+
+
+def add(session: Session, decision_numbers: Sequence[int], policy_id: str) -> None:
+    """A merge is judged against the record that stood for its group at the time."""
+    found = session.run(
+        f"""SELECT d.number, (SELECT c.seq FROM decisions c WHERE c.group_id = d.group_id AND c.seq <> d.seq
+            AND NOT EXISTS (SELECT 1 FROM decisions l WHERE l.seq = c.seq AND l.number > c.number AND l.number < d.number)
+            ORDER BY c.number LIMIT 1)
+        FROM decisions d WHERE d.number {among(1, INT)}""",
+        list(decision_numbers),
+    )
+    other = dict(found)
+    shared = {"policy_id": policy_id, "drawn_at": session.now}
+    session.append("audits", [{"decision": n, "other_seq": other[n], **shared} for n in decision_numbers if other[n]])
+
+
+def pairs(session: Session, policy_id: str | None = None, judged: bool | None = None) -> list[dict[str, Any]]:
+    rows = session.rows("SELECT a.*, d.seq FROM audits a JOIN decisions d ON d.number = a.decision ORDER BY a.number")
+    return [row for row in rows if policy_id in (None, row["policy_id"]) and judged in (None, bool(row["verdict"]))]
+
+
+def judge(session: Session, same_by_number: Mapping[int, bool], actor: str) -> None:
+    for verdict, same in (("same", True), ("different", False)):
+        session.run(
+            f"UPDATE audits SET verdict = $1, actor = $2, judged_at = $3 WHERE number {among(4, INT)} "
+            "AND verdict IS DISTINCT FROM $1",
+            verdict,
+            actor,
+            session.now,
+            [number for number, given in same_by_number.items() if given == same],
+        )
+
+
+def tally(session: Session) -> list[dict[str, Any]]:
+    return session.rows(
+        f"""SELECT p.policy_id, (SELECT count(*) FROM decisions WHERE {_POLICY_MERGE} AND policy_id = p.policy_id) AS merges,
+            count(a.verdict) AS judged, count(*) FILTER (WHERE a.verdict = 'different') AS "false",
+            count(a.number) - count(a.verdict) AS waiting
+        FROM policies p LEFT JOIN audits a ON a.policy_id = p.policy_id GROUP BY p.policy_id ORDER BY p.policy_id"""
+    )
+
+
+def human_verdicts(session: Session) -> list[dict[str, Any]]:
+    """Oldest first. A split says that a record differs from its old group; a merge, that two groups are the same."""
+    corrections = session.rows(
+        """SELECT seq, other_seq, same, actor, notes, made_at, 'correction' AS sampling, NULL AS policy_id
+        FROM corrections ORDER BY number"""
+    )
+    audited = [
+        row | {"same": row["verdict"] == "same", "notes": None, "made_at": row["judged_at"], "sampling": "random"}
+        for row in pairs(session, judged=True)
+    ]
+    return sorted(corrections + audited, key=lambda row: row["made_at"])
