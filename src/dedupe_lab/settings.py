@@ -70,6 +70,9 @@ class Settings(BaseSettings):
         except LookupError:
             raise ValueError("no such encoding") from None
 
+    def tolerates(self, set_aside: int, read: int) -> bool:
+        return set_aside <= self.max_reject_share * read + 1e-9
+
     def acting(self, actor: str | None = None) -> str:
         """Who a verdict or correction is recorded for. The product does not authenticate them."""
         return (actor or "").strip() or self.actor or getpass.getuser()

@@ -103,19 +103,19 @@ class OneRow:
         values = {name: getattr(self, name) for name in self.columns()}
         return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
 
-    def _flat_row(self) -> dict[str, Any]:
+    def flat_row(self) -> dict[str, Any]:
         return {name: value for name, value in self.row().items() if not isinstance(value, Table)}
 
     def listing(self) -> Table:
         """A line for each field that has a value."""
-        filled = {name: value for name, value in self._flat_row().items() if value not in (None, [], "")}
+        filled = {name: value for name, value in self.flat_row().items() if value not in (None, [], "")}
         return Table.of({"field": name.replace("_", " "), "value": value} for name, value in filled.items())
 
     def to_polars(self) -> "polars.DataFrame":
-        return Table.of([self._flat_row()]).to_polars()
+        return Table.of([self.flat_row()]).to_polars()
 
     def to_pandas(self) -> "pandas.DataFrame":
-        return Table.of([self._flat_row()]).to_pandas()
+        return Table.of([self.flat_row()]).to_pandas()
 
     def _repr_html_(self) -> str:
         return self.listing()._repr_html_()

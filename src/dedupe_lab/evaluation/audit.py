@@ -17,6 +17,7 @@ from dedupe_lab.text.normalize import clean
 from dedupe_lab.workflows.engine import Engine
 from dedupe_lab.workflows.prepare import record_row
 
+RECENT_DAYS = 30
 REPORT_COLUMNS = ("policy", "policy_id", "current", "merges", "judged", "false", "waiting", "false_merge_rate", "bound")
 
 
@@ -30,7 +31,9 @@ def draw(database: Database, engine: Engine, size: int, days: float, seed: int) 
         drawn = random.Random(seed).sample(recent, min(len(recent), max(0, size - len(waiting))))
         audits.add(session, drawn, engine.policy.id)
         sample = audits.pairs(session, engine.policy.id, judged=False)[:size]
-        found = records.by_seq(session, engine.kind.name, {seq for row in sample for seq in (row["seq"], row["other_seq"])})
+        found = records.by_seq(
+            session, engine.kind.name, {seq for row in sample for seq in (row["seq"], row["other_seq"])}
+        )
     rows = (
         sheet_row(engine.kind, found[row["seq"]], found[row["other_seq"]], "audit", engine.policy.id)
         | {"audit_id": f"a-{row['number']}-{row['decision']}"}
@@ -66,7 +69,9 @@ def report(database: Database) -> Table:
 
 def export_labels(database: Database, engine: Engine, folder: Path) -> int:
     """A data set for `calibrate`: the store's records, and its corrections and audit verdicts as pairs."""
-    if folder.exists() and (not folder.is_dir() or {path.name for path in folder.iterdir()} - {"records.jsonl", "pairs.jsonl"}):
+    if folder.exists() and (
+        not folder.is_dir() or {path.name for path in folder.iterdir()} - {"records.jsonl", "pairs.jsonl"}
+    ):
         raise InputError(f"{folder} holds other files; export into a new folder")
     with database.session() as session:
         stored = dict(records.between(session, engine.kind.name, 0, records.decided_through(session)))
@@ -74,7 +79,15 @@ def export_labels(database: Database, engine: Engine, folder: Path) -> int:
     latest = {record.id: seq for seq, record in stored.items()}
     name = {seq: r.id if latest[r.id] == seq else f"{r.id}@{r.revision}" for seq, r in stored.items()}
     pairs = [
-        Pair(name[row["seq"]], name[row["other_seq"]], row["same"], row["notes"] or "", row["sampling"], row["policy_id"], row["actor"])
+        Pair(
+            name[row["seq"]],
+            name[row["other_seq"]],
+            row["same"],
+            row["notes"] or "",
+            row["sampling"],
+            row["policy_id"],
+            row["actor"],
+        )
         for row in said
     ]
     kept = _newest_that_agree(pairs)

@@ -155,7 +155,9 @@ def _from_pairs(study: Study, base: Policy, budget: float) -> _Fit:
     thresholds = [t for t in _PROBABILITIES if t >= 0.5] if base.scorer else _SCORES
     evidence = [(study.evidence(study.item_named[p.a], study.item_named[p.b], base), p) for p in chosen]
     tuning = {
-        threshold: [(pair.a, not pair.same) for seen, pair in evidence if seen.score >= threshold and not seen.conflicts]
+        threshold: [
+            (pair.a, not pair.same) for seen, pair in evidence if seen.score >= threshold and not seen.conflicts
+        ]
         for threshold in thresholds
         if not unsafe or threshold >= base.threshold
     }
@@ -198,7 +200,9 @@ def _summary(study: Study, fit: _Fit, budget: float, needed: int | None) -> str:
         return f"Certified at threshold {fit.policy.threshold:g}: {bound} ({seen}).{recall}"
     takes = f"{budget * 100:g}% takes {sample_needed(budget):,} error-free merges from different groups"
     if needed is None:
-        advice = f"The observed rate is too near or over the budget: raise the budget, or label more to fit on ({takes})."
+        advice = (
+            f"The observed rate is too near or over the budget: raise the budget, or label more to fit on ({takes})."
+        )
     elif study.dataset.groups:
         advice = f"Too few labels: {takes}, so label about {needed:,} more records like these."
     else:

@@ -35,7 +35,9 @@ class Dataset:
     def checksum(self) -> str:
         """Of the records and labels as read, so that it does not depend on how the files were saved."""
         queries = [(q.query.text, q.query.like, sorted(q.relevant)) for q in self.queries]
-        return digest([record.key for record in self.records], self.groups, [pair.row() for pair in self.pairs], queries)
+        return digest(
+            [record.key for record in self.records], self.groups, [pair.row() for pair in self.pairs], queries
+        )
 
     @property
     def is_labelled(self) -> bool:
@@ -83,7 +85,9 @@ def _in_data_folder(root: Path, path: Path) -> tuple[str, Path, Path, int | None
     if listed.raw_file(name) and (found := manifest.problems(root, name)):
         raise InputError("\n".join(found))
     if path.is_dir() and (feature_files(path) or record_files(path)):
-        return None if path.parent.name == "eval" else (name, root / path.parent.name / name, root / "eval" / name, None)
+        return (
+            None if path.parent.name == "eval" else (name, root / path.parent.name / name, root / "eval" / name, None)
+        )
     raws = [root / "raw" / path.name] if path.parent.name == "raw" else record_files(root / "raw")
     raw = next((file for file in raws if file.stem == name), None)
     return (name, raw, root / "eval" / name, entry.text_version if entry else None) if raw else None

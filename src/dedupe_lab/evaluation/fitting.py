@@ -33,7 +33,9 @@ def group_examples(study: Study) -> Iterator[Example]:
         for other, cosine in shortlist.candidates:
             by_group[truth.get(other.record.id, other.seq)].append((other, cosine))
         for group, members in by_group.items():
-            other, evidence = max(comparer.in_group(item, members), key=lambda pair: (not pair[1].conflicts, pair[1].score))
+            other, evidence = max(
+                comparer.in_group(item, members), key=lambda pair: (not pair[1].conflicts, pair[1].score)
+            )
             yield Example((item.record.id, other.record.id), evidence, group == truth[item.record.id])
 
 

@@ -52,7 +52,9 @@ def _sheet(study: Study, decisions: Iterable[Decision], sampling: str) -> Table:
         assert closest
         # A merge is judged against its group's first record, as the false-merge rate defines it.
         other = founders[decision.group_id] if decision.match and sampling != "informative" else closest.seq
-        row = sheet_row(study.kind, study.item(decision.seq).record, study.item(other).record, sampling, study.policy.id)
+        row = sheet_row(
+            study.kind, study.item(decision.seq).record, study.item(other).record, sampling, study.policy.id
+        )
         rows.append(row | {"decision": decision.outcome if sampling == "spot_check" else None})
     return Table.of(rows, SHEET_COLUMNS)
 
@@ -102,6 +104,12 @@ def read_verdicts(path: Path, keys: tuple[str, ...], encoding: str) -> Iterator[
             yield where, row, same
         elif slug(verdict) not in ("", "skip"):
             raise InputError(f'{where}: verdict "{verdict}" is not same, different or skip')
+
+
+def keep_verdicts(path: Path) -> None:
+    """A new sheet must not overwrite a person's work."""
+    if path.exists() and any(read_verdicts(path, (), "utf-8-sig")):
+        raise InputError(f"{path} holds verdicts and is not overwritten; choose another name")
 
 
 def spot_check_accuracy(judged: Iterable[Judged]) -> Rate:

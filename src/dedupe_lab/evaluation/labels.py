@@ -82,7 +82,9 @@ class LabelReader:
     def _known(self, where: str, *ids: str) -> bool:
         for record_id in ids:
             if record_id not in self._ids and record_id not in self._set_aside:
-                padded = next((known for known in self._ids if record_id.isdigit() and known.lstrip("0") == record_id), None)
+                padded = next(
+                    (known for known in self._ids if record_id.isdigit() and known.lstrip("0") == record_id), None
+                )
                 hint = f'; a spreadsheet may have dropped the zeros of "{padded}"' if padded else ""
                 self._problems.append(f'{where}: no record has the id "{record_id}"{hint}')
         return all(record_id in self._ids for record_id in ids)
@@ -106,7 +108,9 @@ class LabelReader:
             if same is None:
                 self._problems.append(f'{where}: label "{cell(row, "label")}" is not dup or not_dup')
                 continue
-            noted = {name: cell(row, name) for name in ("reason", "sampling", "policy_id", "labelled_by") if name in row}
+            noted = {
+                name: cell(row, name) for name in ("reason", "sampling", "policy_id", "labelled_by") if name in row
+            }
             yield where, Pair(cell(row, "a"), cell(row, "b"), same, **noted)
 
     def consistent(self, placed: Iterable[tuple[str, Pair]], groups: Mapping[str, str]) -> list[Pair]:
@@ -140,7 +144,9 @@ class LabelReader:
             if not set(relevant) - {query.like}:
                 self._problems.append(f"{where}: relevant names no other record")
             elif self._known(where, *relevant, *filter(None, [query.like])):
-                queries.append(LabelledQuery(query, frozenset(relevant) - {query.like}, slug(cell(row, "type")) or None))
+                queries.append(
+                    LabelledQuery(query, frozenset(relevant) - {query.like}, slug(cell(row, "type")) or None)
+                )
         return queries
 
 

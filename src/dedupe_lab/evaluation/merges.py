@@ -93,7 +93,9 @@ class MergeRates(_Rates):
 
     def figures(self) -> dict[str, Any]:
         rate = self.merge_rate
-        times = [None if share is None or share >= 1 else 1 / (1 - share) for share in (rate.value, rate.low, rate.high)]
+        times = [
+            None if share is None or share >= 1 else 1 / (1 - share) for share in (rate.value, rate.low, rate.high)
+        ]
         return super().figures() | {"queue_reduction": times[0], "queue_reduction_interval": times[1:]}
 
 

@@ -61,7 +61,9 @@ def answer(index: SearchIndex, queries: Sequence[LabelledQuery], k: int) -> Iter
             if labelled.query.like:
                 scores[index.place_of[labelled.query.like]] = -np.inf
             tops[ranking] = pessimistic_top(scores, relevant, k)
-        metrics = {name: ranking_metrics(relevant[top].tolist(), len(labelled.relevant), k) for name, top in tops.items()}
+        metrics = {
+            name: ranking_metrics(relevant[top].tolist(), len(labelled.relevant), k) for name, top in tops.items()
+        }
         returned = tuple(index.entries[place]["record_id"] for place in tops[HYBRID])
         yield Answered(labelled.type or query_type, labelled, returned, metrics)
 
@@ -91,14 +93,18 @@ def _scenario_tasks(study: Study, groups: list[list[Record]]) -> Iterator[tuple[
     """The suite is one scenario of each group: the one in the slice `current`, or else the last."""
     suite = [max(group[::-1], key=lambda record: study.dataset.slices.get(record.id) == "current") for group in groups]
     steps = [
-        LabelledQuery(Query(record.id, "\n".join(record.fields["steps"])), frozenset([kept.id]), "steps of another version")
+        LabelledQuery(
+            Query(record.id, "\n".join(record.fields["steps"])), frozenset([kept.id]), "steps of another version"
+        )
         for kept, group in zip(suite, groups, strict=True)
         for record in group
         if record.id != kept.id and record.fields["steps"]
     ]
     yield suite, steps
     titles = [
-        LabelledQuery(Query(record.id, record.fields["summary"]), frozenset([record.id]), "title against untitled steps")
+        LabelledQuery(
+            Query(record.id, record.fields["summary"]), frozenset([record.id]), "title against untitled steps"
+        )
         for record in suite
         if record.fields["summary"]
     ]

@@ -37,7 +37,9 @@ def replay_reuse(study: Study) -> list[Reuse]:
     for item in study.replayer.items:
         source, criterion = by_hash.get(exact_key(item.record, policy)), "hash"
         if source is None:
-            near = [study.item(seq) for seq in index.nearest(item.vector[None], CANDIDATES, match_similarity(policy))[0]]
+            near = [
+                study.item(seq) for seq in index.nearest(item.vector[None], CANDIDATES, match_similarity(policy))[0]
+            ]
             cosines = similarities(item.vector, [other.vector for other in near])
             candidates = [Candidate(o, c, methods[o.seq], reuses[o.seq]) for o, c in zip(near, cosines, strict=True)]
             chosen = choose(item, candidates, policy, comparer)

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from dedupe_lab.errors import InputError
-from dedupe_lab.evaluation.datasets import Dataset
+from dedupe_lab.evaluation.datasets import Dataset, load_dataset
 from dedupe_lab.evaluation.labels import chains
 from dedupe_lab.evaluation.merges import MergeRates, PairRates, Scored, by_slice, score_decisions
 from dedupe_lab.evaluation.rates import Rate
@@ -14,6 +14,7 @@ from dedupe_lab.matching.items import Item, similarities
 from dedupe_lab.matching.policy import Policy
 from dedupe_lab.model import Decision, Evidence, digest
 from dedupe_lab.settings import Settings, load_settings
+from dedupe_lab.sources.readers import Source
 from dedupe_lab.workflows.engine import Engine, choose_policy
 
 HOW_TO_LABEL = (
@@ -120,3 +121,8 @@ class Study:
             "pairs": PairRates.of(self.decisions, dataset.pairs).figures() if dataset.pairs else None,
             "slices": {name: rates.figures() for name, rates in by_slice(self.scored, dataset.slices).items()},
         }
+
+
+def open_study(dataset: Source, seed: int = 0, **settings: Any) -> Study:
+    loaded = load_settings(**settings)
+    return Study(load_dataset(dataset, loaded), loaded, seed)

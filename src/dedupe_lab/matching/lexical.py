@@ -72,6 +72,5 @@ class Postings:
         return np.asarray(np.bincount(self.documents[entries], products, size), dtype=np.float64)
 
 
-
 def _rarity(spread: NDArray[np.int64], size: int) -> NDArray[np.float32]:
     return np.asarray(1 + np.log((1 + size) / (1 + spread)), dtype=np.float32)

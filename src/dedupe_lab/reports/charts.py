@@ -102,7 +102,9 @@ def histograms(title: str, panels: Mapping[str, tuple[Sequence[float], Sequence[
 
 
 def band(axis: Axes, xs: Sequence[float], rates: Sequence[Rate], colour: str, label: str) -> None:
-    values, lows, highs = (np.array([getattr(rate, name) for rate in rates], dtype=float) for name in ("value", "low", "high"))
+    values, lows, highs = (
+        np.array([getattr(rate, name) for rate in rates], dtype=float) for name in ("value", "low", "high")
+    )
     axis.plot(xs, values, color=colour, label=label)
     axis.fill_between(xs, lows, highs, color=colour, alpha=0.18, linewidth=0)
     axis.yaxis.set_major_formatter(PercentFormatter(1))

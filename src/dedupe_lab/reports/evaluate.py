@@ -25,6 +25,7 @@ from dedupe_lab.settings import Settings
 from dedupe_lab.tables import OneRow, Table, to_json
 from dedupe_lab.version import __version__
 from dedupe_lab.workflows.corpus import checksum, is_store
+from dedupe_lab.workflows.engine import read_policy
 
 _READING = {"kind", "text_columns", "id_column", "encoding", "device", "rules"}
 _DEFAULT_BUDGET = 0.02
@@ -88,7 +89,8 @@ def evaluate(
     return _publish(out, front, executed, parameters, gates)
 
 
-def report_calibration(study: Study, source: str | Path, policy_file: Path, policy: Policy, out: Path) -> Report:
+def report_calibration(study: Study, source: str | Path, policy_file: Path, out: Path) -> Report:
+    policy = read_policy(policy_file)
     parameters = {"06_calibration": _shared(study, source) | {"policy_file": str(policy_file), "refit": False}}
     executed = _run(parameters, out, None, study.settings)
     section, dataset = CalibrationReport(study, policy), study.dataset
@@ -112,7 +114,9 @@ def _shared(study: Study, source: str | Path) -> dict[str, Any]:
     return {"dataset": str(source), **chosen, "options": options, "seed": study.seed}
 
 
-def _parameters(study: Study, source: str | Path, out: Path, budget: float, compare: Sequence[Mapping[str, Any]]) -> Parameters:
+def _parameters(
+    study: Study, source: str | Path, out: Path, budget: float, compare: Sequence[Mapping[str, Any]]
+) -> Parameters:
     dataset = study.dataset
     repeats = max(Counter(dataset.groups.values()).values(), default=0) > 1
     applies: dict[str, tuple[bool, dict[str, Any]]] = {
@@ -130,11 +134,13 @@ def _run(parameters: Parameters, out: Path, notebooks: Path | None, settings: Se
     out.mkdir(parents=True, exist_ok=True)
     # An earlier run's pages must not pass for this one's.
     earlier = ["index.html", *(f"{name}{suffix}" for name in TITLES for suffix in (".html", ".ipynb"))]
-    if notebooks and notebooks.resolve() == out.resolve() or out.resolve().name == "notebooks":
+    if (notebooks and notebooks.resolve() == out.resolve()) or out.resolve().name == "notebooks":
         raise InputError(f"the executed notebooks would overwrite those in {out}; choose another --out")
     for name in earlier:
         (out / name).unlink(missing_ok=True)
-    private = settings.model_dump(mode="json", include={"store", "embedding_url", "cache_dir", "scheduler"}, exclude_none=True)
+    private = settings.model_dump(
+        mode="json", include={"store", "embedding_url", "cache_dir", "scheduler"}, exclude_none=True
+    )
     return run_all(parameters, out, notebooks, {f"DEDUPE_LAB_{name.upper()}": value for name, value in private.items()})
 
 
@@ -150,7 +156,9 @@ def _study_front(study: Study, metrics: dict[str, Any], executed: Sequence[Execu
         answer = Answer(f"{plain.text} There are no labels, so the error rate is unknown. {HOW_TO_LABEL}", plain.tiles)
         chart = ingestion.size_chart()
     metrics = metrics | {"kind": dataset.kind.name, "records": len(dataset.records), "set_aside": len(dataset.rejects)}
-    return _Front(dataset.name, str(dataset), dataset.checksum, study.policy, answer, chart, metrics, tables, len(dataset.rejects))
+    return _Front(
+        dataset.name, str(dataset), dataset.checksum, study.policy, answer, chart, metrics, tables, len(dataset.rejects)
+    )
 
 
 def _labelled_answer(study: Study, executed: Sequence[Executed]) -> Answer:
@@ -164,7 +172,13 @@ def _labelled_answer(study: Study, executed: Sequence[Executed]) -> Answer:
     groups = len({decision.group_id for decision in study.decisions})
     tiles = [Tile.of("False merges", false), Tile.of("Repeats merged", recall)]
     tiles += [Tile.of("Repeats merged or linked", study.rates.surfaced_recall)] if study.dataset.groups else []
-    tiles += [Tile("Queue reduction", f"{len(study.decisions) / groups:.2f}×", f"{len(study.decisions):,} records in {groups:,} groups")]
+    tiles += [
+        Tile(
+            "Queue reduction",
+            f"{len(study.decisions) / groups:.2f}×",
+            f"{len(study.decisions):,} records in {groups:,} groups",
+        )
+    ]
     return Answer(f"{text} {advice}." if advice else text, tiles)
 
 
@@ -173,7 +187,10 @@ def _all_figures(studies: Mapping[str, Study]) -> Table:
     for label, study in studies.items():
         rates = vars(study.rates) if study.dataset.groups else {}
         if study.dataset.pairs:
-            rates = rates | {f"pairs: {name}": rate for name, rate in vars(PairRates.of(study.decisions, study.dataset.pairs)).items()}
+            rates = rates | {
+                f"pairs: {name}": rate
+                for name, rate in vars(PairRates.of(study.decisions, study.dataset.pairs)).items()
+            }
         for name, rate in rates.items():
             rows.setdefault(name, {"figure": name.replace("_", " ")})[label] = str(rate)
     return Table.of(rows.values())
@@ -199,13 +216,23 @@ def _publish(out: Path, front: _Front, executed: Sequence[Executed], parameters:
         about = provenance(front.about, front.checksum, policy, parameters[one.name])
         write_page(out / f"{one.name}.html", f"{TITLES[one.name]}: {front.name}", one.body, about, pages)
     findings = [(f"{one.name}.html", TITLES[one.name], one.answer) for one in executed]
-    body = render("index.html", title=front.name, answer=front.answer, gates=verdicts, chart=front.chart, tables=front.tables, findings=findings)
+    body = render(
+        "index.html",
+        title=front.name,
+        answer=front.answer,
+        gates=verdicts,
+        chart=front.chart,
+        tables=front.tables,
+        findings=findings,
+    )
     about = provenance(front.about, front.checksum, policy, next(iter(parameters.values())))
     write_page(out / "index.html", front.name, body, about, pages)
     write_text(out / "metrics.json", to_json(metrics, indent=2) + "\n")
     write_text(out / "summary.md", _markdown(front, verdicts))
     passed = all(verdict.passed for verdict in verdicts)
-    return Report(str(out / "index.html"), front.answer.text, passed, tuple(map(str, verdicts)), front.set_aside, metrics)
+    return Report(
+        str(out / "index.html"), front.answer.text, passed, tuple(map(str, verdicts)), front.set_aside, metrics
+    )
 
 
 def _markdown(front: _Front, verdicts: Sequence[Verdict]) -> str:
@@ -213,6 +240,11 @@ def _markdown(front: _Front, verdicts: Sequence[Verdict]) -> str:
         return re.sub(r"([\\*_\[\]<>|&#@~])", r"\\\1", " ".join(text.split()))
 
     lines = [f"## dedupe-lab: {plain(front.name.replace('`', ''))}", "", plain(front.answer.text), ""]
-    lines += ["| Figure | Value | |", "|---|---|---|", *(f"| {t.label} | {t.value} | {t.note} |" for t in front.answer.tiles), ""]
+    lines += [
+        "| Figure | Value | |",
+        "|---|---|---|",
+        *(f"| {t.label} | {t.value} | {t.note} |" for t in front.answer.tiles),
+        "",
+    ]
     lines += [f"- {'✅' if verdict.passed else '❌'} {verdict}" for verdict in verdicts]
     return "\n".join(lines) + "\n"

@@ -39,7 +39,11 @@ class Gates:
 
     def judge(self, metrics: Mapping[str, Any]) -> Iterator[Verdict]:
         """A figure that could not be measured fails its gate."""
-        limits = {"false_merge_rate": self.max_false_merge_rate, "merge_recall": self.min_merge_recall, "mrr": self.min_mrr}
+        limits = {
+            "false_merge_rate": self.max_false_merge_rate,
+            "merge_recall": self.min_merge_recall,
+            "mrr": self.min_mrr,
+        }
         for name, limit in limits.items():
             figures = _holding(metrics, name)
             value, interval = figures.get(name), figures.get(f"{name}_interval")
@@ -52,18 +56,24 @@ class Gates:
 
 
 def _holding(metrics: Mapping[str, Any], name: str) -> Mapping[str, Any]:
-    figures: Mapping[str, Any] = metrics.get("retrieval", {}) if name == "mrr" else metrics["policies"][metrics["policy"]]
+    figures: Mapping[str, Any] = (
+        metrics.get("retrieval", {}) if name == "mrr" else metrics["policies"][metrics["policy"]]
+    )
     return figures
 
 
 def _verdict(name: str, value: float | None, limit: float, against: str, slack: float, suffix: str = "") -> Verdict:
     form = "{:.3f}" if name == "mrr" else "{:.2%}"
     if value is None:
-        return Verdict(False, f"the {_NAMES[name]} is undefined (no labels, or nothing to count), so it cannot be judged")
+        return Verdict(
+            False, f"the {_NAMES[name]} is undefined (no labels, or nothing to count), so it cannot be judged"
+        )
     excess = value - limit if name == "false_merge_rate" else limit - value
     passed = excess <= slack + 1e-9
     relation = "no worse than" if passed else "worse than"
-    return Verdict(passed, f"the {_NAMES[name]}{suffix} is {form.format(value)}, {relation} {against} {form.format(limit)}")
+    return Verdict(
+        passed, f"the {_NAMES[name]}{suffix} is {form.format(value)}, {relation} {against} {form.format(limit)}"
+    )
 
 
 def read_baseline(path: Path) -> dict[str, Any]:

@@ -27,7 +27,9 @@ class Labeller:
             "Back": ("", self._back),
             "Save": ("primary", self._store),
         }
-        self.buttons = {name: ipywidgets.Button(description=name, button_style=style) for name, (style, _) in actions.items()}
+        self.buttons = {
+            name: ipywidgets.Button(description=name, button_style=style) for name, (style, _) in actions.items()
+        }
         for name, (_, action) in actions.items():
             self.buttons[name].on_click(lambda _, action=action: action())
         self._box = ipywidgets.VBox([ipywidgets.HBox(list(self.buttons.values())), self.status, self._pair])
@@ -45,7 +47,9 @@ class Labeller:
         self._show()
 
     def _store(self) -> None:
-        judged = [(f"pair {at + 1}", self._sheet[at], same) for at, same in enumerate(self._verdicts) if same is not None]
+        judged = [
+            (f"pair {at + 1}", self._sheet[at], same) for at, same in enumerate(self._verdicts) if same is not None
+        ]
         try:
             self.status.value = str(escape(self._save(judged)))
         except DedupeLabError as error:
@@ -53,7 +57,9 @@ class Labeller:
 
     def _show(self) -> None:
         place = len(self._verdicts)
-        self.status.value = "The last click saves; Save does so at any time." if self._sheet else "There is nothing to label."
+        self.status.value = (
+            "The last click saves; Save does so at any time." if self._sheet else "There is nothing to label."
+        )
         rows = self._sheet.rows[place : place + 1]
         caption = f"Pair {place + 1} of {len(self._sheet)}: are these the same thing?"
         pairs = [SideBySide(caption, (row["a"], row["b"]), (row["text_a"], row["text_b"])) for row in rows]

@@ -103,7 +103,13 @@ def _read(name: str, notebook: Any) -> Executed:
         if "outputs" in cell:
             cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
     exporter = HTMLExporter(
-        template_name="basic", exclude_input=True, exclude_input_prompt=True, exclude_output_prompt=True, exclude_anchor_links=True
+        template_name="basic",
+        exclude_input=True,
+        exclude_input_prompt=True,
+        exclude_output_prompt=True,
+        exclude_anchor_links=True,
     )
     figures = {key: value for answer in answers for key, value in answer["figures"].items()}
-    return Executed(name, Markup(exporter.from_notebook_node(notebook)[0]), answers[0]["answer"] if answers else "", figures)
+    return Executed(
+        name, Markup(exporter.from_notebook_node(notebook)[0]), answers[0]["answer"] if answers else "", figures
+    )

@@ -40,7 +40,11 @@ def write_duplicates(path: Path, findings: Findings, name: str, checksum: str) -
         texts = findings.kind.full_text(ours), findings.kind.full_text(theirs)
         names = [r.origin if ".feature" in r.origin else f"{r.id} · {r.origin}" for r in (ours, theirs)]
         sections[row["finding"]].append(SideBySide(caption, (names[0], names[1]), texts))
-    counts = {"Records": findings.records, "Duplicates": findings.count("duplicate"), "Possible duplicates": findings.count("possible")}
+    counts = {
+        "Records": findings.records,
+        "Duplicates": findings.count("duplicate"),
+        "Possible duplicates": findings.count("possible"),
+    }
     body = render(
         "duplicates.html",
         name=name,

@@ -62,7 +62,9 @@ def demo(out: Path, settings: Settings) -> Iterator[str]:
     findings = []
     for name in _SAMPLES:
         report = evaluate(data / "eval" / name, out / name, settings, Gates())
-        findings.append((f"{name}/index.html", name.replace("_", " ").capitalize().replace("Ci ", "CI "), report.verdict))
+        findings.append(
+            (f"{name}/index.html", name.replace("_", " ").capitalize().replace("Ci ", "CI "), report.verdict)
+        )
         yield f"{findings[-1][1]}: {report.verdict}"
     about = "The sample data is model-written and model-labelled, and is full of look-alikes on purpose."
     body = render("index.html", title="dedupe-lab demo", answer=about, gates=(), chart="", tables={}, findings=findings)

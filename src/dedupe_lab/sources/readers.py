@@ -85,7 +85,9 @@ def _unwrapped(rows: Iterator[RawRow], recognize: Recognize) -> Iterator[RawRow]
 
     for row in rows:
         members = row.values.values() if row.number == 1 and isinstance(row.values, dict) else ()
-        lists = [value for value in members if isinstance(value, list) and value and known(value[0]) > known(row.values)]
+        lists = [
+            value for value in members if isinstance(value, list) and value and known(value[0]) > known(row.values)
+        ]
         yield from tabular.numbered(row.source, lists[0]) if len(lists) == 1 else [row]
 
 

@@ -84,7 +84,9 @@ class RecordReader:
                 "--text-column. The other kinds need failure_type and trigger_condition, steps, or errors"
             )
         if self.kind not in (None, kind):
-            raise InputError(f"{source} holds {kind.name} records, unlike the sources before it; use one kind at a time")
+            raise InputError(
+                f"{source} holds {kind.name} records, unlike the sources before it; use one kind at a time"
+            )
         required = [name for name, field in kind.schema.model_fields.items() if field.is_required()]
         for name in filter(None, [*(self._text_columns or required), self._id_column]):
             if name not in names:

@@ -44,7 +44,9 @@ def add_diagnosis(session: Session, record: Record, text: str, method: str, acto
 
 
 def add_vectors(session: Session, items: Collection[Item], derivation: str) -> None:
-    rows = [{"failure": i.seq, "derivation": derivation, "vector": i.vector.tobytes(), "unread": i.unread} for i in items]
+    rows = [
+        {"failure": i.seq, "derivation": derivation, "vector": i.vector.tobytes(), "unread": i.unread} for i in items
+    ]
     session.append("failure_vectors", rows)
 
 

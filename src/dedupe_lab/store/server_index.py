@@ -43,7 +43,9 @@ def _follow_members(session: Session, dimensions: int) -> None:
     generation = session.meta()["generation"]
     if session.value("SELECT obj_description(to_regclass('member_vectors'), 'pg_class')") != generation:
         session.run("DROP TABLE IF EXISTS member_vectors")
-        session.run(f"CREATE TABLE member_vectors (number BIGINT PRIMARY KEY, seq BIGINT, embedding vector({dimensions}))")
+        session.run(
+            f"CREATE TABLE member_vectors (number BIGINT PRIMARY KEY, seq BIGINT, embedding vector({dimensions}))"
+        )
         session.run(f"COMMENT ON TABLE member_vectors IS '{bytes.fromhex(generation).hex()}'")
     while rows := session.run(
         """SELECT number, seq, vector FROM members

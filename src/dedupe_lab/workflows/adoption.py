@@ -49,11 +49,15 @@ def settle_policy(database: Database, kind: Kind[Any], settings: Settings, switc
     return engine
 
 
-def _wanted_engine(session: Session, name: str, kind: Kind[Any], settings: Settings, switch: bool) -> tuple[Engine, bool]:
+def _wanted_engine(
+    session: Session, name: str, kind: Kind[Any], settings: Settings, switch: bool
+) -> tuple[Engine, bool]:
     stored = policies.current(session)
     if stored and stored.kind != kind.name:
         if session.last_number("records") or session.last_number("failures"):
-            raise InputError(f"{name} holds {stored.kind} records, and these are {kind.name}; use a store for each kind")
+            raise InputError(
+                f"{name} holds {stored.kind} records, and these are {kind.name}; use a store for each kind"
+            )
         stored = None
     wanted = choose_policy(kind, settings, stored)
     if stored and _same_choice(wanted, stored):

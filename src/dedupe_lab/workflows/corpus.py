@@ -25,6 +25,11 @@ def is_store(source: Source) -> bool:
         return file.read(12)[8:] == b"DUCK"
 
 
+def shown_name(source: str) -> str:
+    """Without the password that a store's address may hold."""
+    return source.rpartition("/")[2].partition("?")[0] if "://" in source else source
+
+
 def read_corpus(source: Source, settings: Settings) -> tuple[Kind[Any], list[Record], list[Reject]]:
     """Of a store, each id's latest revision."""
     if not is_store(source):

@@ -53,7 +53,9 @@ def _refile(session: Session, engine: Engine, item: Item, left: str) -> None:
     keys, cosine = keys_of(item), engine.policy.rule == "cosine"
     file_member(session, Member(item, (keys.copy, *(keys.filed if cosine else ())), cosine))
     remaining = _records_of(session, engine, left)
-    twins = (q for q in remaining if profile_for(q[1], engine.kind, engine.policy).fingerprint == item.profile.fingerprint)
+    twins = (
+        q for q in remaining if profile_for(q[1], engine.kind, engine.policy).fingerprint == item.profile.fingerprint
+    )
     if heir := next(remaining if cosine else twins, None):
         [inherits] = engine.prepare([heir])
         file_member(session, Member(inherits, keys_of(inherits).filed, True))

@@ -82,7 +82,7 @@ def rejects_table(rejects: Sequence[Reject]) -> Table:
     return Table.of(({name: getattr(reject, name) for name in columns} for reject in rejects), columns)
 
 
-def warn_of(rejects: Sequence[Reject]) -> None:
+def warn_of(rejects: Sequence[Reject | str]) -> None:
     if rejects:
         log.warning("rows_set_aside", count=len(rejects), first=str(rejects[0]))
 

@@ -126,7 +126,8 @@ def _placed(session: Session, engine: Engine, record_id: str, revision: int | No
     if not rows:
         raise InputError(f"{record_id} is still queued; run `ingest` to decide it")
     later = tuple(
-        f"{row['action']} on {as_cell(row['decided_at'])}: {row['reason']}" + (f" ({row['notes']})" if row["notes"] else "")
+        f"{row['action']} on {as_cell(row['decided_at'])}: {row['reason']}"
+        + (f" ({row['notes']})" if row["notes"] else "")
         for row in rows[1:]
     )
     policy = policies.by_id(session)[rows[0]["policy_id"]]

@@ -103,14 +103,13 @@ class Intake:
     def result(self) -> IngestResult:
         with self._database.session() as session:
             tally, queued = decisions.tally(session, self._after), records.queue_length(session)
-        tolerated = self._set_aside <= self._settings.max_reject_share * self._read + 1e-9
         result = IngestResult(
             read=self._read,
             already_known=self._known,
             **tally,
             set_aside=self._set_aside,
             queued=queued,
-            complete=tolerated and not self._outage,
+            complete=self._settings.tolerates(self._set_aside, self._read) and not self._outage,
             outage=self._outage,
             problems=tuple(self._problems),
         )

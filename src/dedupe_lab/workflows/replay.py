@@ -54,7 +54,9 @@ def _decide(database: Database, engine: Engine) -> tuple[list[Item], list[Decisi
 
 def _read(session: Session) -> _Store:
     group_of = dict(session.run("SELECT seq, group_id FROM placements"))
-    live = session.run("SELECT group_id, founder_seq, status FROM groups WHERE merged_into IS NULL ORDER BY founder_seq")
+    live = session.run(
+        "SELECT group_id, founder_seq, status FROM groups WHERE merged_into IS NULL ORDER BY founder_seq"
+    )
     founder_of = {group_id: founder for group_id, founder, _ in live}
     frozen = {group_id for group_id, _, status in live if status != "pending"}
     frozen |= {group_of[seq] for seq in decisions.placed_by_person(session, "split")}

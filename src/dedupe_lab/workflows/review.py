@@ -1,8 +1,9 @@
 """Listing suggestions, and giving verdicts."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from markupsafe import Markup
 
@@ -48,29 +49,24 @@ def choice(name: str, given: str, choices: Collection[str]) -> str:
 
 def list_suggestions(
     database: Database,
-    *,
-    status: str | None = None,
-    type: str | None = None,
-    severity: str | None = None,
-    with_possible_duplicates: bool = False,
+    wanted: Mapping[str, str | None],
+    linked: bool = False,
     recurred: bool = False,
     sort: str = "severity",
     limit: int | None = None,
     offset: int = 0,
 ) -> Table:
+    """`wanted` may name a status, a type and a severity."""
     if offset < 0 or (limit or 0) < 0:
         raise InputError("limit and offset cannot be negative")
-    equal: dict[str, object] = {}
-    if status:
-        equal["status"] = choice("status", status, STATUSES)
-    if type:
-        equal["type"] = choice("type", type, SUGGESTION_TYPES)
-    if severity:
-        equal["severity"] = SEVERITIES.index(choice("severity", severity, SEVERITIES))
+    choices = {"status": STATUSES, "type": SUGGESTION_TYPES, "severity": SEVERITIES}
+    equal: dict[str, Any] = {name: choice(name, value, choices[name]) for name, value in wanted.items() if value}
+    if "severity" in equal:
+        equal["severity"] = SEVERITIES.index(equal["severity"])
     order = choice("sort", sort, suggestions.ORDERS)
     with database.session() as session:
         return suggestions.listing(
-            session, equal, linked=with_possible_duplicates, recurred=recurred, sort=order, limit=limit, offset=offset
+            session, equal, linked=linked, recurred=recurred, sort=order, limit=limit, offset=offset
         )
 
 

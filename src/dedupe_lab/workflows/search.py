@@ -11,7 +11,6 @@ from zipfile import BadZipFile
 import numpy as np
 from numpy.typing import NDArray
 
-from dedupe_lab.version import __version__
 from dedupe_lab.embedding.embedder import model_identity, open_embedder
 from dedupe_lab.embedding.encoder import model_name
 from dedupe_lab.errors import InputError
@@ -28,6 +27,7 @@ from dedupe_lab.settings import Settings
 from dedupe_lab.sources.readers import Source, is_path, read_sheet
 from dedupe_lab.tables import Table
 from dedupe_lab.text.normalize import clean
+from dedupe_lab.version import __version__
 from dedupe_lab.workflows.corpus import checksum, is_store, read_corpus, store_model
 
 COLUMNS = ("query_id", "rank", "record_id", "score", "title", "location", "filename", "feature_name")
@@ -85,10 +85,18 @@ class SearchIndex:
         cls, kind: Kind[Any], records: Sequence[Record], model: str, settings: Settings, problems: Sequence[str] = ()
     ) -> "SearchIndex":
         policy = builtin_policy("guarded", kind, model)
-        version = check_fit(policy.changed(text_version=settings.text_version or policy.text_version), kind).text_version
+        version = check_fit(
+            policy.changed(text_version=settings.text_version or policy.text_version), kind
+        ).text_version
         latest = list({record.id: record for record in records}.values())
         entries = [
-            {"record_id": r.id, "title": kind.title(r), "location": r.origin, "text": kind.search_text(r), **kind.facets(r)}
+            {
+                "record_id": r.id,
+                "title": kind.title(r),
+                "location": r.origin,
+                "text": kind.search_text(r),
+                **kind.facets(r),
+            }
             for r in latest
         ]
         vectors = open_embedder(model, settings).embed([kind.meaning_text(r, version) for r in latest]).vectors
@@ -125,7 +133,9 @@ class SearchIndex:
             if query.like:
                 allowed[self.place_of[query.like]] = False
             for rank, at in enumerate(best(scores, allowed, k), 1):
-                rows.append({"query_id": query.query_id, "rank": rank, "score": round(float(scores[at]), 6)} | self.entries[at])
+                rows.append(
+                    {"query_id": query.query_id, "rank": rank, "score": round(float(scores[at]), 6)} | self.entries[at]
+                )
         return Table.of(rows, COLUMNS)
 
     def save(self, path: Path, stamp: str) -> None:

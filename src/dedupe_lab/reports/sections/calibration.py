@@ -21,7 +21,11 @@ class CalibrationReport:
         return Answer(
             " ".join([result.summary, *result.warnings]),
             [
-                Tile("False-merge bound", f"{result.bound:.1%}", f"budget {result.max_false_merge_rate * 100:g}%, 95% confidence"),
+                Tile(
+                    "False-merge bound",
+                    f"{result.bound:.1%}",
+                    f"budget {result.max_false_merge_rate * 100:g}%, 95% confidence",
+                ),
                 Tile("False merges seen", f"{result.false_merges:,}", f"of {result.merges_checked:,} held-out merges"),
                 Tile("Repeats merged", recall, "held out"),
                 Tile("Queue reduction", f"{result.queue_reduction:.2f}×", "on all records"),
@@ -39,7 +43,10 @@ class CalibrationReport:
             f"{where}, calibration moves recall from {before.merge_recall.shown} to {after.merge_recall.shown} and false "
             f"merges from {before.false_merge_rate.shown} to {after.false_merge_rate.shown}",
             {
-                "false merges (share of merges)": {"calibrated": after.false_merge_rate, study.policy.label: before.false_merge_rate},
+                "false merges (share of merges)": {
+                    "calibrated": after.false_merge_rate,
+                    study.policy.label: before.false_merge_rate,
+                },
                 "repeats merged": {"calibrated": after.merge_recall, study.policy.label: before.merge_recall},
             },
         )
@@ -48,7 +55,12 @@ class CalibrationReport:
         if self._policy.scorer is None:
             return "There were too few labels for a scorer, so only the threshold was tuned."
         heaviest = dict(sorted(self._policy.scorer.weights.items(), key=lambda pair: -abs(pair[1]))[:count])
-        return count_bars(f"The scorer leans most on {next(iter(heaviest))}", heaviest, "log-odds of a duplicate, per unit of the signal", 1)
+        return count_bars(
+            f"The scorer leans most on {next(iter(heaviest))}",
+            heaviest,
+            "log-odds of a duplicate, per unit of the signal",
+            1,
+        )
 
     def method(self) -> Table:
         shown = ("tuned", "fitted on", "threshold", "sampling unit", "assumptions", "verifier", "more labels needed")

@@ -32,9 +32,13 @@ class Comparison:
         for name, test in self._tests.items():
             clear = "better than" if test.better > test.worse else "worse than"
             verdict = clear if test.p_value < _SIGNIFICANT else "not clearly different from"
-            sentences.append(f"{verdict} {name} ({test.better:,} decisions won, {test.worse:,} lost, {_p(test.p_value)})")
+            sentences.append(
+                f"{verdict} {name} ({test.better:,} decisions won, {test.worse:,} lost, {_p(test.p_value)})"
+            )
         figures = {name: vars(test) for name, test in self._tests.items()}
-        return Answer(f"The policy, {self._study.policy.label}, is {'; and '.join(sentences)}.", figures={"comparison": figures})
+        return Answer(
+            f"The policy, {self._study.policy.label}, is {'; and '.join(sentences)}.", figures={"comparison": figures}
+        )
 
     def chart(self) -> Block:
         return headline_chart({self._study.policy.label: self._study, **self._others})
@@ -82,7 +86,9 @@ def headline_chart(studies: Mapping[str, Study]) -> Block:
 def _name(study: Study, other: Study) -> str:
     ours, theirs = study.policy, other.policy
     differs = [theirs.label] * (ours.label != theirs.label) + [theirs.model] * (ours.model != theirs.model)
-    differs += [f"text version {theirs.text_version}"] * (ours.text_version != theirs.text_version and ours.rule == theirs.rule)
+    differs += [f"text version {theirs.text_version}"] * (
+        ours.text_version != theirs.text_version and ours.rule == theirs.rule
+    )
     return ", ".join(differs) or f"{theirs.label} ({theirs.id})"
 
 

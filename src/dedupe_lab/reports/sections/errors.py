@@ -19,7 +19,11 @@ class Errors:
         study.need_labels()
         self._study = study
         if study.dataset.groups:
-            wrong = [(study.item(s.decision.seq), study.item(s.other), s.merged) for s in study.scored if s.other and not s.correct]
+            wrong = [
+                (study.item(s.decision.seq), study.item(s.other), s.merged)
+                for s in study.scored
+                if s.other and not s.correct
+            ]
         else:
             group_of, named = {d.record_id: d.group_id for d in study.decisions}, study.item_named
             together = ((pair, group_of[pair.a] == group_of[pair.b]) for pair in study.dataset.pairs)
@@ -32,7 +36,11 @@ class Errors:
         evidence = self._study.evidence(ours, theirs)
         if evidence.score < self._study.policy.threshold:
             return _UNDER
-        return f"conflict: {evidence.conflicts[0].name}" if evidence.conflicts else "blocked by, or lost to, another record"
+        return (
+            f"conflict: {evidence.conflicts[0].name}"
+            if evidence.conflicts
+            else "blocked by, or lost to, another record"
+        )
 
     def answer(self) -> Answer:
         false, recall = self._study.headline()
@@ -46,7 +54,9 @@ class Errors:
     def false_merges(self, count: int = 15) -> Block:
         study = self._study
         shown = (
-            SideBySide.of(study.kind, ours.record, theirs.record, f"False merge. {study.decisions[ours.seq - 1].reason}")
+            SideBySide.of(
+                study.kind, ours.record, theirs.record, f"False merge. {study.decisions[ours.seq - 1].reason}"
+            )
             for ours, theirs in self._false[:count]
         )
         return side_by_side(shown, len(self._false))
@@ -66,7 +76,9 @@ class Errors:
         for _, ours, theirs in sorted(ranked, key=lambda miss: miss[0])[:count]:
             evidence = study.evidence(ours, theirs)
             why = "; ".join(map(str, evidence.conflicts)) or evidence.basis or self._cause(ours, theirs)
-            shown.append(SideBySide.of(study.kind, ours.record, theirs.record, f"Missed, at {evidence.score:.3f}: {why}"))
+            shown.append(
+                SideBySide.of(study.kind, ours.record, theirs.record, f"Missed, at {evidence.score:.3f}: {why}")
+            )
         return side_by_side(shown, len(self._missed))
 
     def slices(self) -> Table:

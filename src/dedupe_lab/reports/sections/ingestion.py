@@ -11,7 +11,14 @@ from dedupe_lab.tables import Table
 from dedupe_lab.text.normalize import shorten
 from dedupe_lab.workflows.deduplicate import rejects_table
 
-_SIZES = {1: "1 record", 2: "2 records", 3: "3 to 4 records", 5: "5 to 9 records", 10: "10 to 49 records", 50: "50 or more"}
+_SIZES = {
+    1: "1 record",
+    2: "2 records",
+    3: "3 to 4 records",
+    5: "5 to 9 records",
+    10: "10 to 49 records",
+    50: "50 or more",
+}
 
 
 class Ingestion:
@@ -39,7 +46,9 @@ class Ingestion:
 
     def size_chart(self) -> Block:
         sizes = Counter(max(size for size in _SIZES if size <= len(group)) for group in self._groups)
-        title = f"{sizes[1] / len(self._groups):.0%} of the groups are one record; the largest has {len(self._groups[0]):,}"
+        title = (
+            f"{sizes[1] / len(self._groups):.0%} of the groups are one record; the largest has {len(self._groups[0]):,}"
+        )
         return count_bars(title, {name: sizes[size] for size, name in _SIZES.items() if size <= max(sizes)}, "groups")
 
     def largest_groups(self, count: int = 6, members: int = 6) -> Table:
@@ -63,7 +72,12 @@ class Ingestion:
         study = self._study
         ranked = sorted(self._linked, key=lambda d: (bool(d.links[0].evidence.conflicts), -d.links[0].evidence.score))
         pairs = (
-            SideBySide.of(study.kind, study.item(d.seq).record, study.item(d.links[0].seq).record, f"Close to {describe(d.links[0])}")
+            SideBySide.of(
+                study.kind,
+                study.item(d.seq).record,
+                study.item(d.links[0].seq).record,
+                f"Close to {describe(d.links[0])}",
+            )
             for d in ranked[:count]
         )
         return side_by_side(pairs, len(ranked))

@@ -28,17 +28,24 @@ class Retrieval:
         return Answer(
             f"On {len(answered):,} {origin}, the first result is right {first:.0%} of the time. MRR@{k} is "
             f"{means['mrr'].value:.2f}, against {mean(answered, 'mrr', 'vectors alone').value:.2f} for vectors alone.",
-            [Tile(f"{_NAMES[name]}@{k}", f"{rate.value:.2f}", f"{rate.low:.2f} to {rate.high:.2f}") for name, rate in means.items()],
+            [
+                Tile(f"{_NAMES[name]}@{k}", f"{rate.value:.2f}", f"{rate.low:.2f} to {rate.high:.2f}")
+                for name, rate in means.items()
+            ],
             {"retrieval": retrieval.figures(answered, k)},
         )
 
     def chart(self) -> Block:
         panels = {
-            f"MRR@{self._k}: {name.replace('_', ' ')}": {ranking: mean(some, "mrr", ranking) for ranking in some[0].metrics}
+            f"MRR@{self._k}: {name.replace('_', ' ')}": {
+                ranking: mean(some, "mrr", ranking) for ranking in some[0].metrics
+            }
             for name, some in by_type(self._answered).items()
         }
         wins = sum(rates[HYBRID].count > rates["vectors alone"].count for rates in panels.values())
-        return rate_bars(f"The hybrid ranking beats vectors alone on {wins} of {len(panels)} query types", panels, percent=False)
+        return rate_bars(
+            f"The hybrid ranking beats vectors alone on {wins} of {len(panels)} query types", panels, percent=False
+        )
 
     def table(self) -> Table:
         return Table.of(
@@ -49,15 +56,21 @@ class Retrieval:
 
     def worst_queries(self, each_type: int = 4) -> Table:
         kind = self._study.kind
-        titles = {record.id: f"{shorten(record.id, 40)}: {shorten(kind.title(record), 90)}" for record in self._study.dataset.records}
+        titles = {
+            record.id: f"{shorten(record.id, 40)}: {shorten(kind.title(record), 90)}"
+            for record in self._study.dataset.records
+        }
         rows = []
         for name, some in by_type(self._answered).items():
-            missed = sorted((one for one in some if one.metrics[HYBRID]["mrr"] < 1), key=lambda one: one.metrics[HYBRID]["mrr"])
+            missed = sorted(
+                (one for one in some if one.metrics[HYBRID]["mrr"] < 1), key=lambda one: one.metrics[HYBRID]["mrr"]
+            )
             for one in missed[:each_type]:
                 query, reciprocal = one.labelled.query, one.metrics[HYBRID]["mrr"]
                 rows.append(
                     {
-                        "query": f"[{name.replace('_', ' ')}] " + (titles[query.like] if query.like else shorten(query.text, 220)),
+                        "query": f"[{name.replace('_', ' ')}] "
+                        + (titles[query.like] if query.like else shorten(query.text, 220)),
                         "rank": str(round(1 / reciprocal)) if reciprocal else f">{self._k}",
                         "wanted": "\n".join(titles[record_id] for record_id in sorted(one.labelled.relevant)[:2]),
                         "returned first": "\n".join(titles[record_id] for record_id in one.returned[:3]),

@@ -46,9 +46,17 @@ class DiagnosisReuse:
 
     def by_criterion(self) -> Table:
         return Table.of(
-            {"matching": name, "criterion": criterion, "calls saved": len(some), "wrong": sum(reuse.wrong for reuse in some), "wrong rate": str(self._wrong(some))}
+            {
+                "matching": name,
+                "criterion": criterion,
+                "calls saved": len(some),
+                "wrong": sum(reuse.wrong for reuse in some),
+                "wrong rate": str(self._wrong(some)),
+            }
             for name, reuses in self._reuses.items()
-            for criterion in (("equal message",) if name == _BY_MESSAGE else ("hash", "similarity", "reuse count", "pattern"))
+            for criterion in (
+                ("equal message",) if name == _BY_MESSAGE else ("hash", "similarity", "reuse count", "pattern")
+            )
             for some in [[reuse for reuse in reuses if reuse.criterion == criterion]]
         )
 

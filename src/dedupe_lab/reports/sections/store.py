@@ -28,11 +28,19 @@ class StoreHealth:
         totals, live = self._totals, self._audits[0]
         if live["judged"]:
             audited = f"Of {counted(live['judged'], 'audited merge')}, {live['false']:,} were false: the live rate is at most {live['bound']:.1%}."
-            tile = Tile("Audited false merges", f"{live['false_merge_rate']:.1%}", f"at most {live['bound']:.1%}, at 95% confidence")
+            tile = Tile(
+                "Audited false merges",
+                f"{live['false_merge_rate']:.1%}",
+                f"at most {live['bound']:.1%}, at 95% confidence",
+            )
         else:
             audited = "No merge of this policy has been audited; start with `dedupe-lab audit --out sheet.csv`."
             tile = Tile("Audited false merges", "unknown", "no verdicts yet")
-        figures = {"false_merge_rate": live["false_merge_rate"], "false_merge_rate_interval": live["bound"] and [0, live["bound"]], "false_merge_rate_of": live["judged"]}
+        figures = {
+            "false_merge_rate": live["false_merge_rate"],
+            "false_merge_rate_interval": live["bound"] and [0, live["bound"]],
+            "false_merge_rate_of": live["judged"],
+        }
         return Answer(
             f"The store holds {counted(totals['records'], 'record')} in {counted(totals['groups'], 'group')}. "
             f"{totals['recurred']:,} recurred after a verdict. {audited}",
@@ -48,7 +56,11 @@ class StoreHealth:
     def chart(self) -> Block:
         periods = self._periods
         places, rates = range(len(periods)), [row["merged"] / row["records"] for row in periods]
-        title = f"In the latest {self._period} with records, {rates[-1]:.0%} of {periods[-1]['records']:,} merged" if periods else "Nothing is decided yet"
+        title = (
+            f"In the latest {self._period} with records, {rates[-1]:.0%} of {periods[-1]['records']:,} merged"
+            if periods
+            else "Nothing is decided yet"
+        )
         chart = Chart(title, 3.2)
         with chart.axes(3) as axes:
             volume, rate, similarity = axes
@@ -69,7 +81,7 @@ class StoreHealth:
         return chart.block
 
     def largest(self, count: int = 10) -> Table:
-        return list_suggestions(self._database, sort="size", limit=count).select(*_SHOWN)
+        return list_suggestions(self._database, {}, sort="size", limit=count).select(*_SHOWN)
 
     def fastest_growing(self, days: float = 7, count: int = 10) -> Table:
         with self._database.session() as session:
@@ -78,8 +90,11 @@ class StoreHealth:
         return Table.of(named, ("suggestion_id", "status", "gained", "gained_before", "trace_count", "title"))
 
     def recurrences(self) -> Table:
-        return list_suggestions(self._database, recurred=True, sort="size").select(*_SHOWN)
+        return list_suggestions(self._database, {}, recurred=True, sort="size").select(*_SHOWN)
 
     def audits(self) -> Table:
         rates = ("false_merge_rate", "bound")
-        return Table.of({**row, **{name: "undefined" if row[name] is None else f"{row[name]:.1%}" for name in rates}} for row in self._audits)
+        return Table.of(
+            {**row, **{name: "undefined" if row[name] is None else f"{row[name]:.1%}" for name in rates}}
+            for row in self._audits
+        )

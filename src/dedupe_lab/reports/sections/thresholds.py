@@ -10,7 +10,9 @@ from dedupe_lab.tables import Table
 
 
 class ThresholdSweep:
-    def __init__(self, study: Study, max_false_merge_rate: float = 0.02, thresholds: Sequence[float] | None = None) -> None:
+    def __init__(
+        self, study: Study, max_false_merge_rate: float = 0.02, thresholds: Sequence[float] | None = None
+    ) -> None:
         self._study, self._budget = study, max_false_merge_rate
         self.points = sweep(study, thresholds or THRESHOLDS)
         self.recommended = recommend(self.points, study.policy.threshold, max_false_merge_rate)
@@ -18,14 +20,35 @@ class ThresholdSweep:
     def answer(self) -> Answer:
         point, own = self.recommended, self._study.policy.threshold
         false, recall = point.held_out
-        advice = f"Keep the threshold at {own:g}." if point.threshold == own else f"Use a threshold of {point.threshold:g}, not {own:g}."
+        advice = (
+            f"Keep the threshold at {own:g}."
+            if point.threshold == own
+            else f"Use a threshold of {point.threshold:g}, not {own:g}."
+        )
         within = max(point.tuning.false_merge_rate.value or 0, false.value or 0) <= self._budget
-        caveat = "" if within else f" That does not keep to the budget of {self._budget * 100:g}% on both halves; try `dedupe-lab calibrate`."
+        caveat = (
+            ""
+            if within
+            else f" That does not keep to the budget of {self._budget * 100:g}% on both halves; try `dedupe-lab calibrate`."
+        )
         return Answer(
             f"{advice} It was chosen on half of the labels; on the other half {false.shown} of its merges are false and it "
             f"merges {recall.shown} of the repeats.{caveat}",
-            [Tile("Recommended threshold", f"{point.threshold:g}", f"for at most {self._budget * 100:g}% false merges"), Tile.of("False merges, held out", false), Tile.of("Repeats merged, held out", recall)],
-            {"sweep": {"recommended_threshold": point.threshold, "within_budget": within, **false.figures("false_merge_rate"), **recall.figures("merge_recall")}},
+            [
+                Tile(
+                    "Recommended threshold", f"{point.threshold:g}", f"for at most {self._budget * 100:g}% false merges"
+                ),
+                Tile.of("False merges, held out", false),
+                Tile.of("Repeats merged, held out", recall),
+            ],
+            {
+                "sweep": {
+                    "recommended_threshold": point.threshold,
+                    "within_budget": within,
+                    **false.figures("false_merge_rate"),
+                    **recall.figures("merge_recall"),
+                }
+            },
         )
 
     def score_chart(self) -> Block:
@@ -33,12 +56,16 @@ class ThresholdSweep:
         panels = {study.policy.label: (*_closest_scores(study), study.policy.threshold) for study in studies}
         above = [sum(score >= threshold for score in different) for _, different, threshold in panels.values()]
         beside = f", against {above[1]:,} under the cosine rule" if len(above) > 1 else ""
-        return histograms(f"{above[0]:,} different records score over the threshold with nothing to block them{beside}", panels)
+        return histograms(
+            f"{above[0]:,} different records score over the threshold with nothing to block them{beside}", panels
+        )
 
     def trade_off_chart(self) -> Block:
         study, best = self._study, self.recommended
         false, recall = best.everything
-        chart = Chart(f"At {best.threshold:g}, {recall.shown} of the repeats merge and {false.shown} of the merges are false", 3.9)
+        chart = Chart(
+            f"At {best.threshold:g}, {recall.shown} of the repeats merge and {false.shown} of the merges are false", 3.9
+        )
         with chart.axes(2) as (left, right):
             thresholds = [point.threshold for point in self.points]
             band(left, thresholds, [point.everything.merge_recall for point in self.points], BLUE, "repeats merged")
@@ -51,7 +78,9 @@ class ThresholdSweep:
             for points, colour, name in curves:
                 recalls = [100 * (point.everything.merge_recall.value or 0) for point in points]
                 band(right, recalls, [point.everything.false_merge_rate for point in points], colour, name)
-            right.plot(100 * (recall.value or 0), false.value or 0, "o", color="#1c2530", label="recommended", clip_on=False)
+            right.plot(
+                100 * (recall.value or 0), false.value or 0, "o", color="#1c2530", label="recommended", clip_on=False
+            )
             right.set(xlabel="repeats merged (%)", ylabel="false merges", xlim=(0, 100))
             for axis in (left, right):
                 axis.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, columnspacing=1, handlelength=1.3)
@@ -61,9 +90,17 @@ class ThresholdSweep:
         def row(point: Point) -> dict[str, str]:
             false, recall = point.everything
             note = "recommended" if point is self.recommended else ""
-            return {"threshold": f"{point.threshold:g}", "false merges": str(false), "repeats merged": str(recall), "merges": f"{false.total:,}", "": note}
+            return {
+                "threshold": f"{point.threshold:g}",
+                "false merges": str(false),
+                "repeats merged": str(recall),
+                "merges": f"{false.total:,}",
+                "": note,
+            }
 
-        return Table.of(row(point) for at, point in enumerate(self.points) if at % step == 0 or point is self.recommended)
+        return Table.of(
+            row(point) for at, point in enumerate(self.points) if at % step == 0 or point is self.recommended
+        )
 
 
 def _closest_scores(study: Study) -> tuple[list[float], list[float]]:

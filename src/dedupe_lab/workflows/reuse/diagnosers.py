@@ -42,7 +42,9 @@ def read_rules(path: Path) -> list[Rule]:
     except ValidationError as error:
         first = error.errors()[0]
         where = " ".join(str(part + 1) if isinstance(part, int) else part for part in first["loc"])
-        raise InputError(f"{path}, {where}: {first['msg'].lower()}; each [[rule]] has a pattern and a diagnosis") from None
+        raise InputError(
+            f"{path}, {where}: {first['msg'].lower()}; each [[rule]] has a pattern and a diagnosis"
+        ) from None
 
 
 def matching_rules(rules: list[Rule], record: Record) -> list[Rule]:
@@ -77,7 +79,9 @@ def configured_diagnoser(settings: Settings) -> Diagnoser | None:
         try:
             named: Diagnoser = resolve_name(settings.diagnoser)
         except (ImportError, AttributeError, ValueError) as error:
-            raise InputError(f'diagnoser "{settings.diagnoser}" cannot be loaded ({error}); write MODULE:FUNCTION') from None
+            raise InputError(
+                f'diagnoser "{settings.diagnoser}" cannot be loaded ({error}); write MODULE:FUNCTION'
+            ) from None
         if not callable(named):
             raise InputError(f'diagnoser "{settings.diagnoser}" is not a function; write MODULE:FUNCTION')
         return named

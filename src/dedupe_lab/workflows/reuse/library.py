@@ -14,7 +14,7 @@ from dedupe_lab.settings import Settings
 from dedupe_lab.sources.readers import Source, is_path
 from dedupe_lab.store import diagnoses
 from dedupe_lab.store.database import Session
-from dedupe_lab.tables import OneRow, Table
+from dedupe_lab.tables import OneRow
 from dedupe_lab.text.normalize import clean
 from dedupe_lab.text.secrets import mask_secrets
 from dedupe_lab.workflows.adoption import open_database, settle_policy
@@ -143,9 +143,13 @@ class Library:
             self._store(session, record, item, text, "llm", None)
         return replace(lookup, diagnosis=text, method="llm")
 
-    def _store(self, session: Session, record: Record, item: Item | None, text: str, method: str, actor: str | None) -> int:
+    def _store(
+        self, session: Session, record: Record, item: Item | None, text: str, method: str, actor: str | None
+    ) -> int:
         if item:
-            diagnoses.add_vectors(session, [replace(item, seq=diagnoses.keep_failure(session, record))], self._engine.derivation)
+            diagnoses.add_vectors(
+                session, [replace(item, seq=diagnoses.keep_failure(session, record))], self._engine.derivation
+            )
         return diagnoses.add_diagnosis(session, record, text, method, actor)
 
     def record(self, failure: Source, diagnosis: str, method: str = "manual", actor: str | None = None) -> None:
@@ -170,11 +174,11 @@ class Library:
             row = {"lookup": lookup["number"], "wrong": wrong, "actor": who, "notes": notes and _stored_text(notes)}
             session.append("feedback", [row | {"given_at": session.now}])
 
-    def retry(self) -> Table:
+    def retry(self) -> list[Lookup]:
         """Look up again each failure that still has no diagnosis."""
         with self._database.session() as session:
             waiting = diagnoses.failures(session, diagnoses.undiagnosed(session))
-        return Table.of((self.lookup(waiting[number]).row() for number in sorted(waiting)), Lookup.columns())
+        return [self.lookup(waiting[number]) for number in sorted(waiting)]
 
     def stats(self) -> ReuseStats:
         with self._database.session() as session:

@@ -25,7 +25,9 @@ class Shelf:
         return self._index.nearest(vector[None], count, floor)[0]
 
     def item(self, failure: int, record: Record) -> Item:
-        return Item(failure, record, profile_for(record, self._engine.kind, self._engine.policy), *self._vectors[failure])
+        return Item(
+            failure, record, profile_for(record, self._engine.kind, self._engine.policy), *self._vectors[failure]
+        )
 
     def _catch_up(self) -> None:
         with self._database.session() as session:

@@ -1,0 +1,3 @@
+from dedupe_lab.cli import main
+
+main()

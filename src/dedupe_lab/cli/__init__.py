@@ -1,0 +1,55 @@
+"""Argument parsing and printing. Each command imports its work only when it runs, so that the program starts fast."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from dedupe_lab.cli import ingesting, reusing, reviewing, searching, stores, workbench
+from dedupe_lab.cli.output import BAD_INPUT, say
+from dedupe_lab.errors import DedupeLabError
+from dedupe_lab.version import __version__
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for commands in (ingesting.app, reviewing.app, searching.app, workbench.app):
+    app.add_typer(commands)
+for name, group in {
+    "suggestions": reviewing.suggestions,
+    "correct": reviewing.correct,
+    "reuse": reusing.app,
+    "labels": workbench.labels,
+    "data": workbench.data,
+    "store": stores.app,
+}.items():
+    app.add_typer(group, name=name, no_args_is_help=True)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"dedupe-lab {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Merge repeats, explain each decision, and measure the false-merge rate.
+
+    Exit status: 0 done, 1 a gate or check failed, 2 bad usage or unreadable input, 3 done in part.
+    """
+
+
+def main() -> None:
+    try:
+        app(prog_name="dedupe-lab")
+    except BrokenPipeError:
+        # The reader, such as `head`, has all it wants.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except DedupeLabError as error:
+        say(f"error: {error}")
+        sys.exit(BAD_INPUT)
+    except OSError as error:
+        say(f"error: {error.filename2 or error.filename or 'the system refused'}: {error.strerror or error}")
+        sys.exit(BAD_INPUT)

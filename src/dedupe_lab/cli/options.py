@@ -1,0 +1,63 @@
+"""Options that several commands share. Those that are settings are declared once, and handed over as a dict."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Option
+
+Format = Annotated[Literal["table", "jsonl", "csv"], Option("--format", help="How to print the result.")]
+Actor = Annotated[str | None, Option(help="Who is acting. Default: the system user.")]
+Notes = Annotated[str | None, Option(help="Why; kept in the audit trail.")]
+Seed = Annotated[int, Option(help="Seed of the random choices.")]
+SwitchPolicy = Annotated[bool, Option("--switch-policy", help="Make the policy given the store's, from here on.")]
+Logs = Annotated[
+    bool | None,
+    Option("--logs/--no-logs", help="A JSON line a decision on standard error. Default: unless it is a terminal."),
+]
+Flags = dict[str, Any]
+
+_SETTINGS: dict[str, Any] = {
+    "store": Annotated[str | None, Option(help="A DuckDB file, or a postgresql:// address.")],
+    "policy": Annotated[str | None, Option(help="guarded (the default), cosine, or a policy file.")],
+    "threshold": Annotated[float | None, Option(help="Merge at this score or above.")],
+    "text_version": Annotated[int | None, Option(help="Version of the text that is embedded.")],
+    "model": Annotated[str | None, Option(help="A sentence-transformers name, a folder, or api:NAME.")],
+    "device": Annotated[str | None, Option(help="cpu, or a torch device such as cuda.")],
+    "scheduler": Annotated[str | None, Option(help="Address of a Dask scheduler to embed on.")],
+    "kind": Annotated[str | None, Option(help="failure_pattern, test_case, ci_failure or text. Default: inferred.")],
+    "text_columns": Annotated[list[str] | None, Option("--text-column", help="A column of plain text. Repeatable.")],
+    "id_column": Annotated[str | None, Option(help="The column of ids.")],
+    "encoding": Annotated[str | None, Option(help="Encoding of text files. Default: UTF-8.")],
+    "max_reject_share": Annotated[float | None, Option(help="Share of bad rows that still exits 0. Default: 0.")],
+    "rules": Annotated[Path | None, Option(help="TOML file of regular-expression rules.")],
+    "diagnoser": Annotated[str | None, Option(help="A Python function, as MODULE:FUNCTION.")],
+}
+READING = ("kind", "text_columns", "id_column", "encoding")
+MODEL = ("model", "device", "scheduler")
+POLICY = ("policy", "threshold", "text_version", *MODEL)
+
+
+def takes(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command these settings as options. Its first parameter receives the ones that were given."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @wraps(command)
+        def run(**values: Any) -> None:
+            flags = {name: value for name in names if (value := values.pop(name)) not in (None, [])}
+            from dedupe_lab.cli.output import start_logs
+
+            start_logs(values.get("logs", False))
+            command(flags, **values)
+
+        own = list(inspect.signature(command).parameters.values())[1:]
+        added = [
+            inspect.Parameter(n, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=_SETTINGS[n]) for n in names
+        ]
+        run.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in (*own, *added)}
+        return run
+
+    return decorate

@@ -1,0 +1,127 @@
+"""Results go to standard output; messages, progress and logs go to standard error."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from dedupe_lab.tables import OneRow, Table
+
+FAILED, BAD_INPUT, IN_PART = 1, 2, 3
+_WIDTH_OFF_TERMINAL = 200
+_ROWS_PER_TABLE = 500
+_PROBLEMS_SHOWN = 10
+
+
+def say(message: str) -> None:
+    from dedupe_lab.tables import printable
+
+    print(printable(message), file=sys.stderr)
+
+
+def start_logs(verbose: bool | None) -> None:
+    """Warnings always show. Each decision shows when asked for, or by default when no person is watching."""
+    import logging
+
+    from dedupe_lab.logs import send_logs_to
+
+    everything = not sys.stderr.isatty() if verbose is None else verbose
+    send_logs_to(logging.StreamHandler(sys.stderr), logging.INFO if everything else logging.WARNING)
+
+
+def print_rows(rows: Iterable[Mapping[str, Any]], columns: Sequence[str], form: str, brief: Sequence[str] = ()) -> None:
+    """A terminal has room for the `brief` columns; the other formats give them all."""
+    from dedupe_lab.tables import write_csv, write_jsonl
+
+    if form == "jsonl":
+        write_jsonl(rows, sys.stdout)
+    elif form == "csv":
+        write_csv(rows, columns, sys.stdout)
+    else:
+        _print_table(iter(rows), brief or columns)
+
+
+def print_table(table: "Table", form: str, *brief: str) -> None:
+    print_rows(table, table.columns, form, brief)
+
+
+def print_one(result: "OneRow", form: str) -> None:
+    if form == "table":
+        _print_table(iter(result.listing()), ("field", "value"), header=False)
+    else:
+        row = result.row() if form == "jsonl" else result.flat_row()
+        print_rows([row], list(row), form)
+
+
+def _print_table(rows: Iterator[Mapping[str, Any]], columns: Sequence[str], header: bool = True) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table as Grid
+    from rich.text import Text
+
+    from dedupe_lab.tables import as_cell, printable
+
+    console = Console(width=None if sys.stdout.isatty() else _WIDTH_OFF_TERMINAL, highlight=False)
+    empty = True
+    while page := list(islice(rows, _ROWS_PER_TABLE)):
+        cells = [[printable(as_cell(row[name])) for name in columns] for row in page]
+        grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, show_header=header, padding=(0, 1, 0, 0))
+        for place, name in enumerate(columns):
+            # Ids and figures are there to be copied, so they are never broken across lines.
+            short = max(len(row[place]) for row in cells) <= 20
+            heading = (
+                name.replace("_", "\n" if short else " ")
+                if len(name) > 14 or "count" in name
+                else name.replace("_", " ")
+            )
+            grid.add_column(heading, overflow="fold", no_wrap=short)
+        for row in cells:
+            grid.add_row(*map(Text, row))
+        with console.capture() as captured:
+            console.print(grid)
+        print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+        empty = False
+    if empty:
+        say("Nothing to show.")
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[int, int], None]]:
+    """Yields a function that takes how many records were just decided, and how many are left."""
+    if not sys.stderr.isatty():
+        yield lambda decided, left: None
+        return
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    with Progress(
+        *Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True), transient=True
+    ) as bar:
+        task = bar.add_task("Deciding", total=None)
+
+        def advance(decided: int, left: int) -> None:
+            bar.update(task, advance=decided, total=bar.tasks[0].completed + decided + left)
+
+        yield advance
+
+
+def report_problems(problems: Sequence[object], total: int | None = None) -> None:
+    for problem in problems[:_PROBLEMS_SHOWN]:
+        say(f"set aside: {problem}")
+    if (more := (total or len(problems)) - _PROBLEMS_SHOWN) > 0:
+        say(f"and {more:,} more rows were set aside")
+
+
+def finish(failed: bool = False, in_part: bool = False) -> None:
+    if failed or in_part:
+        raise typer.Exit(FAILED if failed else IN_PART)
+
+
+def too_many_rejects(flags: Mapping[str, Any], set_aside: int, kept: int) -> bool:
+    from dedupe_lab.settings import load_settings
+
+    return not load_settings(**flags).tolerates(set_aside, set_aside + kept)

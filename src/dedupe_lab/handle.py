@@ -1,0 +1,137 @@
+"""A store, as the Python API and the command line use it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from dedupe_lab.matching.policy import Policy
+from dedupe_lab.settings import Settings, load_settings
+from dedupe_lab.store import decisions, integrity, rejects
+from dedupe_lab.store.location import copy_store, database_at
+from dedupe_lab.tables import Table
+from dedupe_lab.workflows import adoption, correct, replay, review
+from dedupe_lab.workflows.engine import Engine
+from dedupe_lab.workflows.explain import Explanation, explain_stored
+from dedupe_lab.workflows.review import Suggestion
+
+
+class Store:
+    """Wherever a suggestion's id is taken, its group's id does as well, and so does an id that it absorbed."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._database = adoption.open_database(settings)
+
+    def __repr__(self) -> str:
+        return f"Store({self._database.name!r})"
+
+    def _engine(self) -> Engine:
+        return adoption.store_engine(self._database, self._settings)
+
+    def _with(self, **changes: Any) -> Settings:
+        return load_settings(**self._settings.model_dump() | {k: v for k, v in changes.items() if v is not None})
+
+    @property
+    def policy(self) -> Policy:
+        return self._engine().policy
+
+    def iter_decisions(self, current: bool = False) -> Iterator[dict[str, Any]]:
+        """Every decision in order, corrections included; or with `current`, each record's latest."""
+        return decisions.stream(self._database, current)
+
+    def decisions(self, current: bool = False) -> Table:
+        return Table.of(self.iter_decisions(current), decisions.COLUMNS)
+
+    def rejects(self, include_mended: bool = False) -> Table:
+        with self._database.session() as session:
+            return rejects.listing(session, include_mended)
+
+    def suggestions(
+        self,
+        *,
+        status: str | None = None,
+        type: str | None = None,
+        severity: str | None = None,
+        with_possible_duplicates: bool = False,
+        recurred: bool = False,
+        sort: str = "severity",
+        limit: int | None = None,
+        offset: int = 0,
+    ) -> Table:
+        """`sort` is severity, size, newest or oldest."""
+        wanted = {"status": status, "type": type, "severity": severity}
+        return review.list_suggestions(self._database, wanted, with_possible_duplicates, recurred, sort, limit, offset)
+
+    def suggestion(self, suggestion_id: str) -> Suggestion:
+        """With its lineage, history and possible duplicates."""
+        return review.show(self._database, suggestion_id)
+
+    def approve(self, suggestion_id: str, *, actor: str | None = None, notes: str | None = None) -> Suggestion:
+        return review.give_verdict(self._database, suggestion_id, "approved", self._settings.acting(actor), notes)
+
+    def reject(self, suggestion_id: str, *, actor: str | None = None, notes: str | None = None) -> Suggestion:
+        return review.give_verdict(self._database, suggestion_id, "rejected", self._settings.acting(actor), notes)
+
+    def history(self, suggestion_id: str | None = None) -> Table:
+        return review.history(self._database, suggestion_id)
+
+    def explain(self, record_id: str, other_id: str | None = None, *, revision: int | None = None) -> Explanation:
+        return explain_stored(self._database, self._engine(), record_id, other_id, revision)
+
+    def split(
+        self, record_id: str, *, revision: int | None = None, actor: str | None = None, notes: str | None = None
+    ) -> Suggestion:
+        """Take a record out into a new pending suggestion. Later copies of it follow it there."""
+        return correct.split(self._database, self._engine(), record_id, revision, self._settings.acting(actor), notes)
+
+    def merge(self, group_id: str, into_id: str, *, actor: str | None = None, notes: str | None = None) -> Suggestion:
+        return correct.merge(self._database, group_id, into_id, self._settings.acting(actor), notes)
+
+    def export_labels(self, folder: str | Path) -> int:
+        """Write a data set for `calibrate` from the corrections and audit verdicts. Gives the number of pairs."""
+        from dedupe_lab.evaluation.audit import export_labels
+
+        return export_labels(self._database, self._engine(), Path(folder))
+
+    def replay(
+        self,
+        policy: str | Path | None = None,
+        *,
+        threshold: float | None = None,
+        dry_run: bool = False,
+        actor: str | None = None,
+        notes: str | None = None,
+    ) -> Table:
+        """Regroup under another policy, and list what splits and joins."""
+        settings = self._with(policy=policy, threshold=threshold)
+        return replay.replay(self._database, settings, dry_run, self._settings.acting(actor), notes)
+
+    def reindex(self, model: str | Path | None = None) -> Policy:
+        """Embed the records again, with another model if one is named. No record changes its group."""
+        return adoption.reindex(self._database, self._with(model=model))
+
+    def draw_audit(self, size: int = 50, *, days: float = 30, seed: int = 0) -> Table:
+        """A sheet of random recent merges. Save it with `to_csv`, and fill in its verdict column."""
+        from dedupe_lab.evaluation.audit import draw
+
+        return draw(self._database, self._engine(), size, days, seed)
+
+    def audit(self, verdicts: str | Path | None = None, *, actor: str | None = None) -> Table:
+        """Each policy's audited false-merge rate and bound, after taking in a filled sheet if one is named."""
+        from dedupe_lab.evaluation import audit
+        from dedupe_lab.evaluation.labelling import read_verdicts
+
+        if verdicts:
+            judged = list(read_verdicts(Path(verdicts), ("audit_id",), self._settings.encoding))
+            audit.record_verdicts(self._database, judged, self._settings.acting(actor))
+        return audit.report(self._database)
+
+    def check(self) -> Table:
+        """A row for each invariant, saying whether it `holds`."""
+        with self._database.session() as session:
+            return integrity.check(session)
+
+    def copy_to(self, location: str | Path) -> Table:
+        """Copy one consistent state into a new file or an empty PostgreSQL database, and count the rows."""
+        counts = copy_store(self._database, database_at(location, self._settings.lock_timeout))
+        return Table.of({"table": table, "rows": rows} for table, rows in counts.items())

@@ -1,0 +1,90 @@
+"""What the notebooks call."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from dedupe_lab.evaluation import audit, labelling
+from dedupe_lab.evaluation import study as studies
+from dedupe_lab.evaluation.calibrate import calibrate
+from dedupe_lab.evaluation.labelling import Judged
+from dedupe_lab.evaluation.study import Study
+from dedupe_lab.reports.labeller import Labeller
+from dedupe_lab.reports.sections import errors
+from dedupe_lab.reports.sections.calibration import CalibrationReport
+from dedupe_lab.reports.sections.comparison import Comparison
+from dedupe_lab.reports.sections.errors import Errors
+from dedupe_lab.reports.sections.ingestion import Ingestion
+from dedupe_lab.reports.sections.retrieval import Retrieval
+from dedupe_lab.reports.sections.reuse import DiagnosisReuse
+from dedupe_lab.reports.sections.store import StoreHealth
+from dedupe_lab.reports.sections.thresholds import ThresholdSweep
+from dedupe_lab.settings import load_settings
+from dedupe_lab.sources.readers import Source, is_path
+from dedupe_lab.workflows.adoption import open_database, store_engine
+from dedupe_lab.workflows.engine import read_policy
+
+__all__ = [
+    "Comparison",
+    "DiagnosisReuse",
+    "Errors",
+    "Ingestion",
+    "Retrieval",
+    "ThresholdSweep",
+    "audit_merges",
+    "calibration",
+    "label_pairs",
+    "open_study",
+    "spot_check",
+    "store_health",
+]
+
+
+def _located(path: Any) -> Any:
+    """JupyterLab runs a notebook in its own folder, and papermill where it was started. A path may be from either."""
+    inside = is_path(path) and Path.cwd().name == "notebooks" and "://" not in str(path) and not Path(path).exists()
+    return Path("..", path) if inside and not str(path).startswith("..") and path not in ("guarded", "cosine") else path
+
+
+def open_study(dataset: Source, *, seed: int = 0, **settings: Any) -> Study:
+    """A data set under a policy. Nothing is embedded until a section needs it."""
+    return studies.open_study(_located(dataset), seed, **settings | {"policy": _located(settings.get("policy"))})
+
+
+def spot_check(study: Study, sheet: str | Path, count: int = 50) -> str:
+    return errors.spot_check(study, _located(sheet), count)
+
+
+def calibration(
+    study: Study, policy_file: str | Path, max_false_merge_rate: float, verifier: str | None = None, refit: bool = True
+) -> CalibrationReport:
+    """Calibrate and write the policy file or, without `refit`, describe the one that is there."""
+    path = Path(_located(policy_file))
+    if refit:
+        calibrate(study, max_false_merge_rate, verifier).save(path)
+    return CalibrationReport(study, read_policy(path))
+
+
+def label_pairs(study: Study, count: int = 30, random_merges: bool = False, actor: str | None = None) -> Labeller:
+    def save(judged: Sequence[Judged]) -> str:
+        saved = labelling.save_verdicts(study.dataset, judged, study.settings.acting(actor))
+        return f"Saved {saved.added} verdicts in {saved.path}."
+
+    return Labeller((labelling.random_merges if random_merges else labelling.informative_pairs)(study, count), save)
+
+
+def audit_merges(store: str | Path, count: int = 30, actor: str | None = None, seed: int = 0) -> Labeller:
+    settings = load_settings(store=_located(store))
+    database = open_database(settings)
+
+    def save(judged: Sequence[Judged]) -> str:
+        count, live = audit.record_verdicts(database, judged, settings.acting(actor)), audit.report(database)[0]
+        return f"Saved {count} verdicts." + (
+            f" The live false-merge rate is at most {live['bound']:.1%}." if live["bound"] else ""
+        )
+
+    return Labeller(audit.draw(database, store_engine(database, settings), count, audit.RECENT_DAYS, seed), save)
+
+
+def store_health(store: str | Path | None = None) -> StoreHealth:
+    return StoreHealth(load_settings(store=_located(store)))
