@@ -1,4 +1,7 @@
-"""The public functions. A source is a path, dicts, or a pandas or polars frame; `settings` are those of the reference."""
+"""The public functions.
+
+A source is a path, dicts, or a pandas or polars frame; `settings` are those of the reference.
+"""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -41,7 +44,10 @@ def ingest(
     on_batch: "OnBatch | None" = None,
     **settings: Any,
 ) -> "IngestResult":
-    """Add records to a store. A list of `Path` objects is several sources. `on_batch(decisions, left)` follows each commit."""
+    """Add records to a store.
+
+    A list of `Path` objects is several sources. `on_batch(decisions, left)` follows each commit.
+    """
     from dedupe_lab.workflows import ingest as workflow
 
     several = isinstance(source, list | tuple) and source and all(isinstance(one, os.PathLike) for one in source)

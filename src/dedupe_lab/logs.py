@@ -1,4 +1,7 @@
-"""Structured events. They go through the standard `dedupe_lab` logger as JSON lines, so a host program can route them."""
+"""Structured events.
+
+They go through the standard `dedupe_lab` logger as JSON lines, so a host program can route them.
+"""
 
 import logging
 

@@ -47,8 +47,14 @@ def ingest(
             advance(len(decisions), left)
             previewed.extend(decision.row() for decision in decisions if dry_run)
 
-        modes = {"dry_run": dry_run, "switch_policy": switch_policy, "require_existing_store": require_existing_store}
-        result = api.ingest(sources, on_batch=on_batch, **modes, **flags)
+        result = api.ingest(
+            sources,
+            dry_run=dry_run,
+            switch_policy=switch_policy,
+            require_existing_store=require_existing_store,
+            on_batch=on_batch,
+            **flags,
+        )
     if dry_run:
         output.print_rows(previewed, list(previewed[0] if previewed else DECISION_BRIEF), form, DECISION_BRIEF)
         output.say(f"Dry run, nothing stored. {_summary(result)}")

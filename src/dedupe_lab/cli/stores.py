@@ -23,7 +23,8 @@ def check(flags: Flags, form: Format = "table") -> None:
 def _copy(flags: Flags, target: str) -> None:
     counts = {row["table"]: row["rows"] for row in opened(flags).copy_to(target)}
     print(
-        f"Copied {counts['records']:,} records, {counts['decisions']:,} decisions and {counts['history']:,} history rows."
+        f"Copied {counts['records']:,} records, {counts['decisions']:,} decisions and {counts['history']:,} "
+        "history rows."
     )
 
 
@@ -67,6 +68,7 @@ def replay(
     output.print_table(changes, form, "change", "suggestion_id", "other_suggestion_id", "held", "records")
     made = [row["change"] for row in changes if not row["held"]]
     output.say(
-        f"{'Dry run, nothing changed' if dry_run else 'Applied'}: {made.count('split'):,} splits and {made.count('join'):,} "
+        f"{'Dry run, nothing changed' if dry_run else 'Applied'}: {made.count('split'):,} splits and "
+        f"{made.count('join'):,} "
         f"joins. {len(changes) - len(made):,} more are held back by a verdict or a correction."
     )

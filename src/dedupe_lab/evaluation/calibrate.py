@@ -96,7 +96,9 @@ def calibrate(study: Study, budget: float, verifier: str | None = None) -> Calib
         merge_recall=fit.recall,
         queue_reduction=len(study.decisions) / len({d.group_id for d in study.replayer.decide(fit.policy)}),
         more_labels_needed=needed,
-        sampling_unit=f"{unit}: the bound is the larger of one that counts each merge and one that counts each group once",
+        sampling_unit=(
+            f"{unit}: the bound is the larger of one that counts each merge and one that counts each group once"
+        ),
         assumptions=_ASSUMPTIONS,
         warnings=tuple(fit.warnings),
         verifier=_verifier_effect(study, fit.policy) if verifier else None,
@@ -124,7 +126,8 @@ def _from_groups(study: Study, base: Policy, budget: float) -> _Fit:
         labelled = [*fitting.group_examples(study), *fitting.pair_examples(study, study.dataset.pairs)]
         examples = [example for example in labelled if held.isdisjoint(example.ids)]
     if fitting.enough_for_scorer(examples):
-        base, tuning = base.changed(scorer=fitting.fit_scorer(examples), link_threshold=0.15), {}
+        base = base.changed(scorer=fitting.fit_scorer(examples), link_threshold=0.15)
+        tuning: dict[float, list[Trial]] = {}
         fold_of = study.fold_of(2 * _FOLDS)
         for fold in range(0, 2 * _FOLDS, 2):
             left_out = {record_id for record_id in fit_ids if fold_of[record_id] == fold}

@@ -33,7 +33,8 @@ def certify(
     tuning: Mapping[float, Sequence[Trial]], held_out: Callable[[float], Sequence[Trial]], budget: float
 ) -> Certificate:
     """Fixed-sequence testing. The tuning data orders the thresholds; the held-out data tests them in that order, until
-    one fails. A threshold over the budget is then certified only if the first such one passes, a chance of 5% at most."""
+    one fails. A threshold over the budget is then certified only if the first such one passes: a 5% chance at most.
+    """
     start = min(tuning, key=lambda threshold: (round(grouped_upper_bound(tuning[threshold]), 6), -threshold))
     passed: dict[float, int] = {}
     for threshold in sorted((threshold for threshold in tuning if threshold <= start), reverse=True):

@@ -68,7 +68,8 @@ def _locate(path: Path) -> tuple[str, Path, Path, int | None]:
     whole = path.resolve()
     root = path.parents[1] if len(path.parents) > 1 and ".." not in path.parts else whole.parent.parent
     if whole.parent.name in ("raw", "processed", "eval") and (root / "raw").is_dir() and path.exists():
-        if versioned := _in_data_folder(root, whole):
+        versioned = _in_data_folder(root, whole)
+        if versioned:
             return versioned
     if not path.is_dir():
         return path.stem, path, path.with_name(f"{path.stem}.labels"), None

@@ -19,7 +19,8 @@ from dedupe_lab.workflows.engine import Engine, choose_policy
 
 HOW_TO_LABEL = (
     "To measure errors, add labels: put a groups.csv (id, group) beside the records, or run "
-    "`dedupe-lab labels draw DATASET --out sheet.csv`, fill in the verdicts, and `dedupe-lab labels import DATASET sheet.csv`."
+    "`dedupe-lab labels draw DATASET --out sheet.csv`, fill in the verdicts, and `dedupe-lab labels import "
+    "DATASET sheet.csv`."
 )
 
 
@@ -42,7 +43,10 @@ class Study:
         return f"{self.dataset}; policy {self.policy.label}"
 
     def variant(self, **changes: Any) -> "Study":
-        """The same data under other settings. Naming a policy drops the threshold and text version given for this one."""
+        """The same data under other settings.
+
+        Naming a policy drops the threshold and text version given for this one.
+        """
         reset = {"threshold": None, "text_version": None, "model": self.policy.model} if "policy" in changes else {}
         return Study(self.dataset, load_settings(**self.settings.model_dump() | reset | changes), self.seed)
 

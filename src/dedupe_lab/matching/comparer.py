@@ -31,7 +31,10 @@ class Comparer:
         return sorted(compared, key=lambda pair: (-pair[1].score, pair[0].seq)) if len(compared) > 1 else compared
 
     def in_group(self, item: Item, members: Sequence[tuple[Item, float]]) -> list[tuple[Item, Evidence]]:
-        """The kind's evidence. Where it rests on vectors, the members' centre counts too: paraphrases scatter round it."""
+        """The kind's evidence.
+
+        Where it rests on vectors, the members' centre counts too: paraphrases scatter round it.
+        """
         compared = [(other, self.unscored(item, other, cosine)) for other, cosine in members]
         if len(members) == 1 or not self._kind.relies_on_vectors:
             return compared

@@ -164,10 +164,16 @@ def _study_front(study: Study, metrics: dict[str, Any], executed: Sequence[Execu
 def _labelled_answer(study: Study, executed: Sequence[Executed]) -> Answer:
     false, recall = study.headline()
     unit = "merges" if study.dataset.groups else "labelled pairs that it merges"
-    text = f"With {study.policy.label}, {false.count:,.0f} of {false.total:,} {unit} are false, and {recall.shown} of the repeats are merged."
+    text = (
+        f"With {study.policy.label}, {false.count:,.0f} of {false.total:,} {unit} are false, and {recall.shown} "
+        "of the repeats are merged."
+    )
     if study.baseline is not study:
         plain = study.baseline.headline()
-        text += f" The plain cosine rule gets {plain.false_merge_rate.shown} of its merges wrong and merges {plain.merge_recall.shown}."
+        text += (
+            f" The plain cosine rule gets {plain.false_merge_rate.shown} of its merges wrong and merges "
+            f"{plain.merge_recall.shown}."
+        )
     advice = next((one.answer.split(". ")[0] for one in executed if "sweep" in one.figures), None)
     groups = len({decision.group_id for decision in study.decisions})
     tiles = [Tile.of("False merges", false), Tile.of("Repeats merged", recall)]

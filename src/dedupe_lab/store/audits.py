@@ -24,7 +24,8 @@ def add(session: Session, decision_numbers: Sequence[int], policy_id: str) -> No
     """A merge is judged against the record that stood for its group at the time."""
     found = session.run(
         f"""SELECT d.number, (SELECT c.seq FROM decisions c WHERE c.group_id = d.group_id AND c.seq <> d.seq
-            AND NOT EXISTS (SELECT 1 FROM decisions l WHERE l.seq = c.seq AND l.number > c.number AND l.number < d.number)
+            AND NOT EXISTS (SELECT 1 FROM decisions l WHERE l.seq = c.seq AND l.number > c.number
+            AND l.number < d.number)
             ORDER BY c.number LIMIT 1)
         FROM decisions d WHERE d.number {among(1, INT)}""",
         list(decision_numbers),
@@ -53,7 +54,8 @@ def judge(session: Session, same_by_number: Mapping[int, bool], actor: str) -> N
 
 def tally(session: Session) -> list[dict[str, Any]]:
     return session.rows(
-        f"""SELECT p.policy_id, (SELECT count(*) FROM decisions WHERE {_POLICY_MERGE} AND policy_id = p.policy_id) AS merges,
+        f"""SELECT p.policy_id, (SELECT count(*) FROM decisions WHERE {_POLICY_MERGE} AND policy_id = p.policy_id)
+        AS merges,
             count(a.verdict) AS judged, count(*) FILTER (WHERE a.verdict = 'different') AS "false",
             count(a.number) - count(a.verdict) AS waiting
         FROM policies p LEFT JOIN audits a ON a.policy_id = p.policy_id GROUP BY p.policy_id ORDER BY p.policy_id"""

@@ -40,7 +40,8 @@ class Session:
             return
         columns = {name: [row.get(name) for row in rows] for name in schema.TABLES[table]}
         given = {name: values for name, values in columns.items() if any(value is not None for value in values)}
-        selected, bound = [], []
+        selected: list[str] = []
+        bound = []
         for at, (name, values) in enumerate(given.items(), 1):
             kind = schema.TABLES[table][name]
             constant = bool(selected) and values.count(values[0]) == len(values)

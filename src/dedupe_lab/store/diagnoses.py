@@ -54,7 +54,8 @@ def diagnosed_since(session: Session, diagnosis: int, derivation: str) -> list[t
     """(diagnosis, failure, vector, unread) for each later diagnosis. The vector is None until it is derived."""
     return session.run(
         """SELECT d.number, d.failure, v.vector, v.unread FROM diagnoses d
-        LEFT JOIN failure_vectors v ON v.failure = d.failure AND v.derivation = $2 WHERE d.number > $1 ORDER BY d.number""",
+        LEFT JOIN failure_vectors v ON v.failure = d.failure AND v.derivation = $2 WHERE d.number > $1
+        ORDER BY d.number""",
         diagnosis,
         derivation,
     )
@@ -70,7 +71,8 @@ def current(session: Session, failure_numbers: Collection[int]) -> list[dict[str
         return []
     return session.rows(
         f"""SELECT d.*, f.failure_id,
-            (SELECT count(*) FROM lookups l WHERE l.diagnosis = d.number AND {_REUSED} AND l.number NOT IN {_WRONG}) AS reuses
+            (SELECT count(*) FROM lookups l WHERE l.diagnosis = d.number AND {_REUSED}
+            AND l.number NOT IN {_WRONG}) AS reuses
         FROM diagnoses d JOIN failures f ON f.number = d.failure
         WHERE d.number IN (SELECT max(number) FROM diagnoses WHERE failure {among(1, INT)} GROUP BY failure)
         ORDER BY d.number DESC""",

@@ -9,14 +9,19 @@ _STEPS = """(SELECT *, lag(new_status) OVER (PARTITION BY group_id ORDER BY numb
 
 
 def _no_gaps(table: str, key: str) -> str:
-    return f"SELECT {key} FROM (SELECT {key}, row_number() OVER (ORDER BY {key}) AS place FROM {table}) t WHERE {key} <> place"
+    return (
+        f"SELECT {key} FROM (SELECT {key}, row_number() OVER (ORDER BY {key}) AS place FROM {table}) t WHERE "
+        f"{key} <> place"
+    )
 
 
 INVARIANTS = {
     "no record is missing from the queue": _no_gaps("records", "seq"),
     "no decision is missing": _no_gaps("decisions", "number"),
     "no history row is missing": _no_gaps("history", "number"),
-    "each record key is stored once": "SELECT record_id FROM records GROUP BY record_id, content_hash HAVING count(*) > 1",
+    "each record key is stored once": (
+        "SELECT record_id FROM records GROUP BY record_id, content_hash HAVING count(*) > 1"
+    ),
     "each record out of the queue was decided once": f"""SELECT r.record_id FROM records r
         LEFT JOIN decisions d ON d.seq = r.seq AND d.action = 'ingest' GROUP BY r.seq, r.record_id
         HAVING count(d.number) <> CASE WHEN r.seq <= {_THROUGH} THEN 1 ELSE 0 END""",
@@ -50,7 +55,9 @@ INVARIANTS = {
     "each vector belongs to a decided record and has the store's size": """SELECT m.seq FROM members m
         LEFT JOIN placements p ON p.seq = m.seq WHERE p.seq IS NULL
         OR octet_length(m.vector) IS DISTINCT FROM (SELECT octet_length(vector) FROM members WHERE number = 1)""",
-    "each search key has its vector": "SELECT k.seq FROM member_keys k LEFT JOIN members m ON m.seq = k.seq WHERE m.seq IS NULL",
+    "each search key has its vector": (
+        "SELECT k.seq FROM member_keys k LEFT JOIN members m ON m.seq = k.seq WHERE m.seq IS NULL"
+    ),
     "each decision's policy is stored": """SELECT number FROM decisions
         WHERE policy_id IS NOT NULL AND policy_id NOT IN (SELECT policy_id FROM policies)""",
     "each diagnosis has its failure": """SELECT d.number FROM diagnoses d LEFT JOIN failures f ON f.number = d.failure

@@ -35,7 +35,8 @@ _DECIDING = re.compile(
     | (?:\bhttps?(?:/\d(?:\.\d)?)?"?|status(?:[ _]?code)?|\bcode|\berror|\bresponse|returned\ error)["':= (]{{1,4}}
         (?P<status>[1-5]\d\d)\b(?![.,:]\d)
     | \b(?:return(?:s|ed|ing)?|respond(?:s|ed)?|answer(?:s|ed)?|repl(?:y|ies|ied)|got|gets|gave|gives|receiv(?:es|ed)
-        |threw|throws|hit|with|a|an|be|was|is|expected|->)[ :]{{1,2}}(?P<reply>[2-5]\d\d)\b(?![.,:-]\w|\ ?{_COUNTED}\b|%)
+        |threw|throws|hit|with|a|an|be|was|is|expected|->)[ :]{{1,2}}(?P<reply>[2-5]\d\d)\b
+        (?![.,:-]\w|\ ?{_COUNTED}\b|%)
     | (?<![\w.,:/$-])(?P<named>[2-5]\d\d)(?=\ \(?(?:error|response|status|ok\b|(?-i:{_STATUS_PHRASES}))|(?<=[45]0\d)s\b)
     | (?:\berrno|\berror(?:[ _]?(?:code|number))?|\bsqlstate|\bcode)["':= \[(]{{1,4}}
         (?P<code>-?(?:0x[0-9a-f]{{1,8}}|(?-i:[A-Z]{{0,4}}-?\d[\dA-Z]{{0,5}})))\b(?![.,:-]\d)

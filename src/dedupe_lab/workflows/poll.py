@@ -62,7 +62,10 @@ def _firestore_cycle(inbox: FirestoreInbox, intake: Intake, settings: Settings, 
 
 
 def _folder_cycle(folder: Path, database: Database, intake: Intake, settings: Settings, stop: Event) -> None:
-    """Files stay where they were dropped. The store remembers each one's size and time, and reads it again if they change."""
+    """Files stay where they were dropped.
+
+    The store remembers each one's size and time, and reads it again if they change.
+    """
     with database.session() as session:
         done = set(session.column("SELECT stamp FROM polled_files"))
     for path in filter(is_readable, sorted(folder.resolve().iterdir())):

@@ -27,7 +27,10 @@ class QueueWorker:
         self._archive = StoreArchive(database, engine.kind, engine.policy)
 
     def drain(self, on_batch: OnBatch | None = None, stop: Callable[[], bool] = bool) -> ServiceUnavailable | None:
-        """Decide what is queued. An outage is returned, and leaves the rest queued. `on_batch` hears how many are left."""
+        """Decide what is queued.
+
+        An outage is returned, and leaves the rest queued. `on_batch` hears how many are left.
+        """
         outage = None
         while outage is None:
             started = time.perf_counter()

@@ -147,7 +147,10 @@ def _apply(
 
 
 def _rehomed(decision: Decision, placed: dict[int, str]) -> Decision:
-    """The decision in the store's ids. A match that a verdict or correction keeps apart becomes a possible duplicate."""
+    """The decision in the store's ids.
+
+    A match that a verdict or correction keeps apart becomes a possible duplicate.
+    """
 
     def renamed(match: Match) -> Match:
         return replace(match, group_id=placed[match.seq])
@@ -157,7 +160,8 @@ def _rehomed(decision: Decision, placed: dict[int, str]) -> Decision:
     links = [renamed(link) for link in decision.links]
     if match and match.group_id != group_id:
         reason = f"matches {match.record_id}, whose group {match.group_id} a verdict or correction holds as it is"
-        match, links = None, [match]
+        links = [match]
+        match = None
     return replace(
         decision,
         group_id=group_id,

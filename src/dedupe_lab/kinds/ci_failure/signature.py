@@ -28,7 +28,8 @@ ERROR_LINE = re.compile(
 # Lines that say that something failed, and not what.
 _BOILERPLATE = re.compile(
     r"(?i)(?:process|command|job|step|script|task)\b.{0,120}(?:exit(?:ed)?|non-zero).{0,20}(?:code|status)\W{0,3}\d+\W*$"
-    r"|^\W*(?:compilation error|build fail(?:ure|ed)|fail(?:ures?|ed)?|errors?|tests? failed|exit (?:code|status) \d+)\W*$"
+    r"|^\W*(?:compilation error|build fail(?:ure|ed)|fail(?:ures?|ed)?|errors?|tests? failed"
+    r"|exit (?:code|status) \d+)\W*$"
     r"|^\W*(?:tests?(?: suites| run| result| files)?:|\d+ (?:failed|passed|errors?|tests? completed)\b|found \d+ error)"
     r"|^\W*(?:traceback \(most|short test summary|make(?:\[\d\])?: \*\*\*|build fail|failure: build failed)"
     r"|complete log of this run|re-run (?:maven|with)|for more information|full stack trace|\[help \d\]"

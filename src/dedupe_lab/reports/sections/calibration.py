@@ -40,7 +40,8 @@ class CalibrationReport:
         before, after = (study.headline(study.replayer.decide(policy), only) for policy in (study.policy, self._policy))
         where = "On the held-out groups" if dataset.groups else "On the labelled pairs, which it was fitted to"
         return rate_bars(
-            f"{where}, calibration moves recall from {before.merge_recall.shown} to {after.merge_recall.shown} and false "
+            f"{where}, calibration moves recall from {before.merge_recall.shown} to "
+            f"{after.merge_recall.shown} and false "
             f"merges from {before.false_merge_rate.shown} to {after.false_merge_rate.shown}",
             {
                 "false merges (share of merges)": {

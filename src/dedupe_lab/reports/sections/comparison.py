@@ -15,7 +15,10 @@ _SIGNIFICANT = 0.05
 
 
 class Comparison:
-    """Each variant is a few settings, such as {"model": ...}. By default: the other rule, and the other text versions."""
+    """Each variant is a few settings, such as {"model": ...}.
+
+    By default: the other rule, and the other text versions.
+    """
 
     def __init__(self, study: Study, variants: Sequence[Mapping[str, Any]] | None = None) -> None:
         study.need_labels()
@@ -63,7 +66,9 @@ class Comparison:
         study = self._study
         return Table.of(
             {
-                "record": f"{shorten(ours.record_id, 50)}: {shorten(study.kind.title(study.item(ours.seq).record), 100)}",
+                "record": (
+                    f"{shorten(ours.record_id, 50)}: {shorten(study.kind.title(study.item(ours.seq).record), 100)}"
+                ),
                 study.policy.label: _described(study, ours),
                 "compared with": name,
                 "which decided": _described(other, theirs),

@@ -62,7 +62,10 @@ class Errors:
         return side_by_side(shown, len(self._false))
 
     def cause_chart(self) -> Block:
-        title = f"{self._causes[_UNDER]:,} of {len(self._missed):,} misses score under the threshold; the others were blocked"
+        title = (
+            f"{self._causes[_UNDER]:,} of {len(self._missed):,} misses score under the threshold; the others "
+            "were blocked"
+        )
         return count_bars(title, dict(self._causes.most_common(10)), "missed repeats")
 
     def misses(self, count: int = 12) -> Block:
@@ -103,7 +106,13 @@ def spot_check(study: Study, path: str | Path, count: int = 50) -> str:
     path = Path(path)
     judged = list(labelling.read_verdicts(path, ("a", "b"), study.settings.encoding)) if path.exists() else []
     if judged:
-        return f"By the {len(judged)} verdicts in {path.name}, {labelling.spot_check_accuracy(judged)} of decisions are right."
+        return (
+            f"By the {len(judged)} verdicts in {path.name}, {labelling.spot_check_accuracy(judged)} of decisions "
+            "are right."
+        )
     sheet = labelling.spot_check(study, count)
     sheet.to_csv(path)
-    return f"{path.name} holds {len(sheet)} random decisions. Write same or different in its verdict column, and run this again."
+    return (
+        f"{path.name} holds {len(sheet)} random decisions. Write same or different in its verdict column, and run "
+        "this again."
+    )

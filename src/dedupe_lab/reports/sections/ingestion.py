@@ -34,7 +34,8 @@ class Ingestion:
     def answer(self) -> Answer:
         records, groups, rejects = len(self._study.decisions), len(self._groups), len(self._study.dataset.rejects)
         return Answer(
-            f"{counted(records, 'record')} became {counted(groups, 'group')}, so there is {1 - groups / records:.0%} less to "
+            f"{counted(records, 'record')} became {counted(groups, 'group')}, so there is "
+            f"{1 - groups / records:.0%} less to "
             f"read. {len(self._linked):,} of the groups have a possible duplicate for a person to judge.",
             [
                 Tile("Records", f"{records:,}", f"{counted(rejects, 'row')} set aside"),

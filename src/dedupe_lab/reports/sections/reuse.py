@@ -32,7 +32,8 @@ class DiagnosisReuse:
     def answer(self) -> Answer:
         saved, wrong, plain = self._saved(self._ours), self._wrong(self._ours), self._reuses[_BY_MESSAGE]
         return Answer(
-            f"Reuse saves {saved.shown} of the diagnoser's calls, and {wrong.shown} of the reuses are wrong. Matching on "
+            f"Reuse saves {saved.shown} of the diagnoser's calls, and {wrong.shown} of the reuses are wrong. "
+            "Matching on "
             f"the error message alone saves {self._saved(plain).shown}, with {self._wrong(plain).shown} wrong.",
             [Tile.of("Calls saved", saved), Tile.of("Wrong reuses", wrong)],
             {"reuse": saved.figures("calls_saved") | wrong.figures("wrong_reuse_rate")},

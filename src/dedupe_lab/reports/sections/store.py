@@ -27,7 +27,10 @@ class StoreHealth:
     def answer(self) -> Answer:
         totals, live = self._totals, self._audits[0]
         if live["judged"]:
-            audited = f"Of {counted(live['judged'], 'audited merge')}, {live['false']:,} were false: the live rate is at most {live['bound']:.1%}."
+            audited = (
+                f"Of {counted(live['judged'], 'audited merge')}, {live['false']:,} were false: the live rate is "
+                f"at most {live['bound']:.1%}."
+            )
             tile = Tile(
                 "Audited false merges",
                 f"{live['false_merge_rate']:.1%}",

@@ -29,10 +29,14 @@ class ThresholdSweep:
         caveat = (
             ""
             if within
-            else f" That does not keep to the budget of {self._budget * 100:g}% on both halves; try `dedupe-lab calibrate`."
+            else (
+                f" That does not keep to the budget of {self._budget * 100:g}% on both halves; try `dedupe-lab "
+                "calibrate`."
+            )
         )
         return Answer(
-            f"{advice} It was chosen on half of the labels; on the other half {false.shown} of its merges are false and it "
+            f"{advice} It was chosen on half of the labels; on the other half {false.shown} of its merges are "
+            "false and it "
             f"merges {recall.shown} of the repeats.{caveat}",
             [
                 Tile(

@@ -114,7 +114,8 @@ class Library:
         for failure, diagnosis in stored.items():
             other = self._shelf.item(failure, records[failure])
             similarity = similarities(item.vector, [other.vector])[0]
-            # A rerun differs in its time stamps, so feedback covers whatever is at least as close to the misled failure.
+            # A rerun differs in its time stamps, so feedback covers whatever is at least as close to the misled
+            # failure.
             if not _among(diagnosis, [match for match, cosine in closeness if cosine >= similarity]):
                 candidates.append(Candidate(other, similarity, diagnosis["method"], diagnosis["reuses"]))
         chosen = choose(item, candidates, self._engine.policy, self._engine.comparer)
@@ -153,7 +154,10 @@ class Library:
         return diagnoses.add_diagnosis(session, record, text, method, actor)
 
     def record(self, failure: Source, diagnosis: str, method: str = "manual", actor: str | None = None) -> None:
-        """Store a diagnosis for a failure, or for the id of an earlier lookup or its failure. It replaces an earlier one."""
+        """Store a diagnosis for a failure, or for the id of an earlier lookup or its failure.
+
+        It replaces an earlier one.
+        """
         if not diagnosis.strip():
             raise InputError("the diagnosis is blank")
         by_id = is_path(failure) and not Path(failure).is_file()

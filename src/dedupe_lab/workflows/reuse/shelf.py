@@ -1,4 +1,7 @@
-"""The vectors of diagnosed failures, in memory and kept up with the store. Only they are candidates, so matches cannot chain."""
+"""The vectors of diagnosed failures, in memory and kept up with the store.
+
+Only they are candidates, so matches cannot chain.
+"""
 
 import numpy as np
 
