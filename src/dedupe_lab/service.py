@@ -1,9 +1,8 @@
 """A client for OpenAI-compatible endpoints, with the specification's back-off."""
 
 import os
-import time
-from collections.abc import Callable
 from email.utils import parsedate_to_datetime
+from time import sleep, time
 from typing import Any
 
 import httpx
@@ -28,9 +27,7 @@ class Refused(InputError):
 
 
 class Service:
-    def __init__(
-        self, url: str, path: str, key_variable: str, timeout: float, sleep: Callable[[float], None] = time.sleep
-    ) -> None:
+    def __init__(self, url: str, path: str, key_variable: str, timeout: float) -> None:
         try:
             base = httpx.URL(url)
         except httpx.InvalidURL:
@@ -94,9 +91,7 @@ def _seconds(retry_after: str) -> float:
     """Retry-After is a number of seconds or a date."""
     try:
         return (
-            float(retry_after)
-            if retry_after[:1].isdigit()
-            else parsedate_to_datetime(retry_after).timestamp() - time.time()
+            float(retry_after) if retry_after[:1].isdigit() else parsedate_to_datetime(retry_after).timestamp() - time()
         )
     except ValueError:
         return 0.0

@@ -1,7 +1,6 @@
 """An encoder behind an OpenAI-compatible /embeddings endpoint."""
 
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,9 +16,9 @@ _FEWEST_CHARACTERS = 250
 
 
 class RemoteEncoder:
-    def __init__(self, model: str, url: str, timeout: float, sleep: Callable[[float], None] = time.sleep) -> None:
+    def __init__(self, model: str, url: str, timeout: float) -> None:
         self._model = model
-        self._service = Service(url, "/embeddings", KEY_VARIABLE, timeout, sleep)
+        self._service = Service(url, "/embeddings", KEY_VARIABLE, timeout)
 
     def encode(self, texts: Sequence[str]) -> Encoded:
         try:

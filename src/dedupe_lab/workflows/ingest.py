@@ -3,7 +3,7 @@
 import pickle
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from itertools import islice
 from pathlib import Path
@@ -24,6 +24,7 @@ from dedupe_lab.store.local_index import index_files
 from dedupe_lab.store.location import copy_store, database_at
 from dedupe_lab.tables import OneRow
 from dedupe_lab.workflows.adoption import settle_policy, store_engine, store_location
+from dedupe_lab.workflows.engine import Engine, choose_policy
 from dedupe_lab.workflows.queue import OnBatch, QueueWorker
 
 Parsed = Record | Reject
@@ -133,10 +134,11 @@ def ingest(
             "--require-existing-store to start afresh"
         )
     reader = RecordReader(settings)
-    with (
-        spooled(parsed for source in sources for parsed in reader.read(source)) as batches,
-        _scratch_copy(database) if dry_run else _itself(database) as target,
-    ):
+    with spooled(parsed for source in sources for parsed in reader.read(source)) as batches, ExitStack() as stack:
+        if reader.kind and not database.exists():
+            # A policy that cannot be used must not leave an empty store behind.
+            Engine(choose_policy(reader.kind, settings), settings)
+        target = stack.enter_context(_scratch_copy(database)) if dry_run else database.ready(create=True)
         intake = Intake(target, settings, switch_policy)
         if reader.kind:
             intake.expect(reader.kind)
@@ -156,11 +158,6 @@ def spooled(rows: Iterator[Parsed]) -> Iterator[Iterator[list[Parsed]]]:
             count += 1
         spool.seek(0)
         yield (pickle.load(spool) for _ in range(count))
-
-
-@contextmanager
-def _itself(database: Database) -> Iterator[Database]:
-    yield database.ready(create=True)
 
 
 @contextmanager

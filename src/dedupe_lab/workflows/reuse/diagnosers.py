@@ -3,7 +3,6 @@
 import inspect
 import re
 import sys
-import time
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
@@ -55,10 +54,10 @@ def matching_rules(rules: list[Rule], record: Record) -> list[Rule]:
 class ChatDiagnoser:
     """An OpenAI-compatible /chat/completions endpoint."""
 
-    def __init__(self, url: str, model: str, timeout: float, sleep: Callable[[float], None] = time.sleep) -> None:
+    def __init__(self, url: str, model: str, timeout: float) -> None:
         from dedupe_lab.service import Service
 
-        self._service, self._model = Service(url, "/chat/completions", KEY_VARIABLE, timeout, sleep), model
+        self._service, self._model = Service(url, "/chat/completions", KEY_VARIABLE, timeout), model
 
     def __call__(self, prompt: str, hint: str | None) -> str:
         if hint:

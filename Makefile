@@ -1,0 +1,47 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: demo test lint lab data bench
+
+demo: $(VENV)/.base
+	@$(BIN)/dedupe-lab demo
+
+test: $(VENV)/.dev
+	$(BIN)/pytest -n 2 --dist loadfile --nbval-lax --nbval-current-env tests notebooks
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+lab: $(VENV)/.lab
+	$(BIN)/jupyter lab --ServerApp.root_dir=. --LabApp.default_url=/lab/tree/notebooks
+
+data: $(VENV)/.base
+	$(BIN)/dedupe-lab data build data
+
+bench: $(VENV)/.bench
+	@test -n "$(DATA)" || { echo "usage: make bench DATA=FOLDER"; exit 2; }
+	$(BIN)/python benchmarks/accuracy.py "$(DATA)"
+	$(BIN)/python benchmarks/calibration.py "$(DATA)"
+	$(BIN)/python benchmarks/search.py "$(DATA)"
+	$(BIN)/python benchmarks/speed.py "$(DATA)"
+	$(BIN)/python benchmarks/kills.py "$(DATA)"
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.base: pyproject.toml | $(BIN)/python
+	$(INSTALL) -e .
+	@touch $@
+
+$(VENV)/.lab: pyproject.toml | $(BIN)/python
+	$(INSTALL) -e ".[lab,models]"
+	@touch $@
+
+$(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/python
+	$(INSTALL) -e ".[$*]"
+	@touch $@

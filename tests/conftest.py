@@ -1,0 +1,97 @@
+import json
+import os
+import sys
+from dataclasses import dataclass
+
+import pytest
+from servers import ServiceStub, firestore_emulator, new_database, postgres_server
+
+from dedupe_lab.cli import main
+
+
+@pytest.fixture(scope="session")
+def shared_cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated_settings(shared_cache):
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("DEDUPE_LAB_")]:
+            patch.delenv(name)
+        patch.setenv("DEDUPE_LAB_CACHE_DIR", str(shared_cache))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def rows(self):
+        return [json.loads(line) for line in self.out.splitlines()]
+
+    def events(self, name):
+        logged = [json.loads(line) for line in self.err.splitlines() if line.startswith("{")]
+        return [event for event in logged if event["event"] == name]
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    """Runs the command line in this process."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["dedupe-lab", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return Outcome(ended.value.code or 0, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with postgres_server() as address:
+        yield address
+
+
+@pytest.fixture
+def postgres_store(postgres):
+    return new_database(postgres)
+
+
+@pytest.fixture(params=["duckdb", "postgres"])
+def store(request, tmp_path):
+    """The address of a store that does not exist yet. A test that takes this is part of the contract of both."""
+    return str(tmp_path / "store.duckdb") if request.param == "duckdb" else request.getfixturevalue("postgres_store")
+
+
+@pytest.fixture(scope="session")
+def firestore_host():
+    with firestore_emulator() as host:
+        yield host
+
+
+@pytest.fixture
+def service(monkeypatch, tmp_path):
+    """An embedding and chat service on loopback, which the settings point at."""
+    with ServiceStub() as stub:
+        monkeypatch.setenv("DEDUPE_LAB_EMBEDDING_URL", stub.url)
+        monkeypatch.setenv("DEDUPE_LAB_CACHE_DIR", str(tmp_path / "service-cache"))
+        yield stub
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The pauses that back-off asks for, without the waiting."""
+    asked = []
+    monkeypatch.setattr("dedupe_lab.service.sleep", asked.append)
+    return asked

@@ -1,0 +1,233 @@
+"""Crashes, races and damage."""
+
+import gzip
+import json
+import random
+import resource
+import signal
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import duckdb
+import pytest
+from samples import (
+    COMMAND,
+    LEAK,
+    PATTERNS,
+    ROOT,
+    broken_invariants,
+    decided,
+    group_of,
+    pattern,
+    sample_patterns,
+    write_jsonl,
+)
+from servers import wait_until
+
+import dedupe_lab as dl
+from dedupe_lab.store import schema
+from dedupe_lab.store.location import database_at
+
+
+def start(*arguments, **options):
+    return subprocess.Popen(
+        [*COMMAND, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, **options
+    )
+
+
+@pytest.fixture
+def undisturbed():
+    dl.ingest(PATTERNS, "undisturbed.duckdb")
+    return decided("undisturbed.duckdb")
+
+
+def everything(store):
+    with database_at(store).session() as session:
+        return {
+            table: sorted(map(repr, session.run(f"SELECT * FROM {table}")))
+            for table in ("meta", "members", "member_keys", "links")
+        } | {
+            table: [tuple(row) for row in session.run(f"SELECT * FROM {table} ORDER BY 1")]
+            for table in ("records", "decisions", "history", "groups")
+        }
+
+
+def test_an_ingest_that_is_killed_and_run_again_decides_as_an_undisturbed_one(store, undisturbed, monkeypatch):
+    monkeypatch.setenv("DEDUPE_LAB_COMMIT_SIZE", "10")
+    chance = random.Random(1)
+    for _ in range(4):
+        with start("ingest", PATTERNS, "--store", store) as process:
+            for _ in range(chance.randrange(1, 40)):
+                process.stderr.readline()
+            time.sleep(chance.uniform(0, 0.05))
+            process.kill()
+        assert process.returncode == -signal.SIGKILL and not broken_invariants(store)
+    assert 0 < len(decided(store)) < len(undisturbed)
+    dl.ingest(PATTERNS, store)
+    assert decided(store) == undisturbed
+
+
+def test_four_ingests_a_reviewer_and_a_reader_share_a_store(store, undisturbed, monkeypatch):
+    monkeypatch.setenv("DEDUPE_LAB_COMMIT_SIZE", "15")
+    records = sample_patterns(160)
+    files = [
+        write_jsonl(f"{n}.jsonl", [*records[n * 30 : n * 30 + 70], pattern(f"twin{n}", f"{LEAK}, ticket {n}")])
+        for n in range(4)
+    ]
+    processes = [start("ingest", file, "--store", store, "--no-logs") for file in files]
+    wait_until(database_at(store).exists)
+    notebook, approved = dl.open_store(store), 0
+    while any(process.poll() is None for process in processes) or not approved:
+        for row in notebook.suggestions(status="pending", limit=1):
+            approved += notebook.approve(row["suggestion_id"]).status == "approved"
+        assert not broken_invariants(store)
+        time.sleep(0.2)
+    assert [(process.communicate()[1], process.returncode) for process in processes] == [("", 0)] * 4
+    assert sorted(row["record_id"] for row in decided(store)) == sorted(
+        [*(r["id"] for r in records), *(f"twin{n}" for n in range(4))]
+    )
+    assert len({group_of(store)[f"twin{n}"] for n in range(4)}) == 1
+    assert len(notebook.suggestions(status="approved")) == approved
+
+
+def test_of_two_racing_verdicts_exactly_one_wins(store):
+    dl.ingest(sample_patterns(12), store)
+    reviewers = [dl.open_store(store).approve, dl.open_store(store).reject]
+    for id_ in dl.open_store(store).suggestions().column("suggestion_id"):
+        with ThreadPoolExecutor(2) as pool:
+            lost = [future.exception() for future in [pool.submit(verdict, id_) for verdict in reviewers]]
+        assert lost.count(None) == 1 and "already" in str(lost[0] or lost[1])
+    assert not broken_invariants(store)
+
+
+def test_a_backup_during_an_ingest_is_a_whole_store(store, undisturbed, monkeypatch, cli):
+    monkeypatch.setenv("DEDUPE_LAB_COMMIT_SIZE", "10")
+    with start("ingest", PATTERNS, "--store", store) as process:
+        # The ingest cannot finish while its logs go unread.
+        process.stderr.readline()
+        assert cli("store", "backup", "copy.duckdb", "--store", store).status == 0
+        process.stderr.read()
+    assert 0 < len(decided("copy.duckdb")) < len(undisturbed) and not broken_invariants("copy.duckdb")
+    dl.ingest([], "copy.duckdb")
+    assert decided("copy.duckdb") == decided(store) == undisturbed
+
+
+def test_export_moves_a_store_into_postgresql_whole(postgres_store, undisturbed, cli):
+    dl.ingest(sample_patterns(200), "s.duckdb")
+    dl.open_store("s.duckdb").approve(group_of("s.duckdb")["FP-0001"], notes="kept")
+    assert cli("store", "export", postgres_store, "--store", "s.duckdb").status == 0
+    assert everything(postgres_store) == everything("s.duckdb")
+    dl.ingest(PATTERNS, postgres_store)
+    assert decided(postgres_store) == undisturbed
+
+
+def test_the_graph_indexes_decide_as_exact_search_does(store, undisturbed, monkeypatch):
+    monkeypatch.setattr("dedupe_lab.matching.index.EXACT_LIMIT", 20)
+    dl.ingest(PATTERNS, store, commit_size=50)
+    assert decided(store) == undisturbed
+
+
+@pytest.mark.parametrize("damage", ["none", "missing", "stale", "truncated", "corrupt", "foreign"])
+def test_a_damaged_index_is_rebuilt(damage, undisturbed, monkeypatch):
+    monkeypatch.setattr("dedupe_lab.matching.index.EXACT_LIMIT", 20)
+    monkeypatch.setattr("dedupe_lab.store.local_index._WORTH_SAVING", 1)
+    graph, stamp = Path("s.duckdb.hnsw"), Path("s.duckdb.hnsw.json")
+    dl.ingest(sample_patterns(100), "s.duckdb", commit_size=25)
+    early = graph.read_bytes(), stamp.read_bytes()
+    dl.ingest(sample_patterns(200), "s.duckdb", commit_size=25)
+    dl.ingest(sample_patterns()[:200:-1], "other.duckdb", commit_size=25)
+    whole, stamped = graph.read_bytes(), stamp.read_bytes()
+    replacement = {
+        "stale": early,
+        "truncated": (whole[:5000], stamped),
+        "corrupt": (whole[:500] + b"\x01" * 30_000 + whole[30_500:], stamped),
+        "foreign": (Path("other.duckdb.hnsw").read_bytes(), Path("other.duckdb.hnsw.json").read_bytes()),
+    }.get(damage, (whole, stamped))
+    for path, content in zip((graph, stamp), replacement, strict=True):
+        path.unlink() if damage == "missing" else path.write_bytes(content)
+    dl.ingest(PATTERNS, "s.duckdb")
+    assert decided("s.duckdb") == undisturbed
+
+
+def test_a_full_disk_leaves_the_store_whole(undisturbed):
+    dl.ingest(sample_patterns(5), "s.duckdb")
+
+    def little_room():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    with start("ingest", PATTERNS, "--store", "s.duckdb", "--no-logs", preexec_fn=little_room) as process:
+        said = process.stderr.read()
+    assert process.returncode == 2 and "Traceback" not in said
+    assert not broken_invariants("s.duckdb")
+    dl.ingest(PATTERNS, "s.duckdb")
+    assert decided("s.duckdb") == undisturbed
+
+
+def test_a_batch_that_fails_midway_leaves_no_trace(store, undisturbed, monkeypatch):
+    dl.ingest(sample_patterns(50), store)
+    with monkeypatch.context() as patch:
+        patch.setattr("dedupe_lab.store.groups.recount", lambda session, _: session.run("SELECT no_such_column"))
+        with pytest.raises(dl.DedupeLabError):
+            dl.ingest(PATTERNS, store)
+    assert decided(store) == undisturbed[:50] and not broken_invariants(store)
+    dl.ingest([], store)
+    assert decided(store) == undisturbed
+
+
+def test_a_newer_store_is_refused_and_an_older_one_is_migrated(store, monkeypatch):
+    dl.ingest([pattern("a")], store)
+    with monkeypatch.context() as patch:
+        patch.setattr(schema, "MIGRATIONS", {schema.FORMAT: ["ALTER TABLE groups ADD COLUMN owner TEXT"]})
+        patch.setattr(schema, "FORMAT", schema.FORMAT + 1)
+        assert len(dl.open_store(store).suggestions()) == 1
+        with database_at(store).session() as session:
+            assert session.column("SELECT owner FROM groups") == [None]
+    with pytest.raises(dl.DedupeLabError, match="upgrade dedupe-lab"):
+        dl.open_store(store)
+
+
+@pytest.mark.parametrize(
+    ("tampering", "invariant"),
+    [
+        ("UPDATE groups SET status = 'approved'", "each status follows from its history"),
+        ("DELETE FROM decisions WHERE number = 1", "no decision is missing"),
+        ("UPDATE groups SET trace_count = 9", "counts and severity"),
+        ("UPDATE placements SET group_id = 'g-0'", "each record is in a live group"),
+    ],
+)
+def test_check_finds_tampering(cli, tampering, invariant):
+    dl.ingest([pattern("a"), pattern("b")], "s.duckdb")
+    assert cli("store", "check", "--store", "s.duckdb").status == 0
+    with duckdb.connect("s.duckdb") as connection:
+        connection.execute(tampering)
+    assert cli("store", "check", "--store", "s.duckdb").status == 1
+    assert any(invariant in broken for broken in broken_invariants("s.duckdb"))
+
+
+def test_a_password_in_the_address_is_never_printed(postgres, cli):
+    run = cli("decisions", "--store", postgres.replace("tester@", "tester:hunter2@") + "/absent")
+    assert run.status == 2 and "absent" in run.err and "hunter2" not in run.err
+
+
+def unpack(name):
+    Path(name).write_bytes(gzip.decompress((ROOT / "tests" / "fixtures" / f"{name}.gz").read_bytes()))
+    return name
+
+
+def test_a_store_of_format_1_opens_whole(cli):
+    store = unpack("format_1.duckdb")
+    for command, rows in json.loads((ROOT / "tests" / "fixtures" / "format_1.json").read_text()).items():
+        found = cli(*command.split(), "--store", store, "--format", "jsonl").rows
+        assert [{name: row[name] for name in rows[0]} for row in found] == rows
+    assert not broken_invariants(store)
+    dl.ingest([sample_patterns(1)[0] | {"id": "later"}], store)
+    assert group_of(store)["later"] == group_of(store)["FP-0001"]
+
+
+def test_a_library_and_a_policy_of_format_1_still_work():
+    found = dl.open_library(unpack("format_1_library.duckdb")).lookup(ROOT / "data" / "raw" / "github_actions.log")
+    assert (found.outcome, found.diagnosis) == ("exact", "Pin the date picker.")
+    policy = ROOT / "tests" / "fixtures" / "format_1_policy.json"
+    assert "calibrated score" in " ".join(dl.deduplicate(sample_patterns(60), policy=policy).decisions.column("reason"))
