@@ -27,7 +27,7 @@ def semhash(study: Study) -> list[Scored]:
     records = study.dataset.records
     rows = [{"text": study.kind.normalized_text(record, 1), "place": at} for at, record in enumerate(records)]
     result = SemHash.from_records(rows, columns=["text"], model=CachedEncoder(study)).self_deduplicate()
-    kept = {one.record["place"]: one.duplicates[0][0]["place"] for one in result.filtered}
+    kept = {one.record["place"]: one.duplicate_of["place"] for one in result.filtered}
 
     def group(place: int) -> int:
         return group(kept[place]) if place in kept else place

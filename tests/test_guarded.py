@@ -65,7 +65,7 @@ def second(*records, **settings):
 def test_a_deciding_difference_blocks_the_merge_and_is_named(one, other, conflict):
     decision = second(pattern("a", one), pattern("b", other))
     assert decision["outcome"] == "created" and conflict in decision["reason"]
-    assert second(pattern("a", one), pattern("b", other), policy="cosine", threshold=0.8)["outcome"] == "merged"
+    assert decision["similarity"] > 0.7
 
 
 @pytest.mark.parametrize(

@@ -108,7 +108,8 @@ def test_easy_pairs_draw_a_warning_and_cannot_lower_the_threshold(unlabelled):
 
 def test_chosen_pairs_fit_and_random_merges_certify(unlabelled, cli):
     def label(*options):
-        assert cli("labels", "draw", unlabelled, "--out", sheet := f"sheet{len(options)}.csv", *options).status == 0
+        sheet = f"sheet{len(options)}.csv"
+        assert cli("labels", "draw", unlabelled, "--out", sheet, *options).status == 0
         fill_sheet(sheet, by_truth)
         return cli("labels", "import", unlabelled, sheet, "--actor", "ann", "--format", "jsonl").rows[0]
 

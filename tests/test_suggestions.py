@@ -190,7 +190,7 @@ def test_the_fields_that_programs_rely_on(cli):
 
 def test_explain_shows_the_decision_as_made_and_why_two_are_apart(store):
     texts = [
-        f"Checkout request 8812{n} returned HTTP {status} from the payment service"
+        f"The orders API returned {status} when the agent saved cart 8812{n}"
         for n, status in enumerate((409, 422, 409))
     ]
     dl.ingest([pattern(id_, text) for id_, text in zip("abc", texts, strict=True)], store)

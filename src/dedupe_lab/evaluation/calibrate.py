@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from dedupe_lab.errors import InputError
 from dedupe_lab.evaluation import fitting
-from dedupe_lab.evaluation.certify import Certificate, best_guess, certify
+from dedupe_lab.evaluation.certify import Certificate, best_guess, certify, merit
 from dedupe_lab.evaluation.merges import MergeRates, Scored, merge_trials, score_decisions
 from dedupe_lab.evaluation.rates import CONFIDENCE, Trial, grouped_upper_bound, sample_needed
 from dedupe_lab.evaluation.study import Study
@@ -17,8 +16,11 @@ from dedupe_lab.matching.policy import Policy, Verifier
 from dedupe_lab.tables import OneRow
 from dedupe_lab.workflows.engine import Engine, write_policy
 
-_PROBABILITIES = (0.3, 0.4, 0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.84, 0.88, 0.91, 0.94, 0.96, 0.98, 0.99, 0.997)
-_SCORES = tuple(step / 100 for step in range(70, 100))
+_PROBABILITIES = (0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.93, 0.95, 0.965, 0.98, 0.99, 0.997)
+_SCORES = tuple(step / 100 for step in (*range(72, 84, 2), *range(84, 90), *range(90, 100, 2)))
+_LINK_PROBABILITY = 0.15
+# A scorer that looks better on fewer groups than this has most likely learned those groups.
+_FEWEST_GROUPS = 10
 _FOLDS = 3
 _ASSUMPTIONS = (
     "The labels are right, later records resemble these, and true groups are independent of each other. "
@@ -124,47 +126,69 @@ def _from_groups(study: Study, base: Policy, budget: float) -> _Fit:
     examples = []
     if base.rule == "guarded":
         labelled = [*fitting.group_examples(study), *fitting.pair_examples(study, study.dataset.pairs)]
-        examples = [example for example in labelled if held.isdisjoint(example.ids)]
+        examples = [example for example in labelled if held.isdisjoint(example.ids) and _open(study, example)]
+    tuning = {t: merge_trials(_scored(study, base.changed(threshold=t), fit_ids)) for t in _thresholds(base)}
+    default: float | None = base.threshold
     if fitting.enough_for_scorer(examples):
-        base = base.changed(scorer=fitting.fit_scorer(examples), link_threshold=0.15)
-        tuning: dict[float, list[Trial]] = {}
-        fold_of = study.fold_of(2 * _FOLDS)
-        for fold in range(0, 2 * _FOLDS, 2):
-            left_out = {record_id for record_id in fit_ids if fold_of[record_id] == fold}
-            rest = [example for example in examples if left_out.isdisjoint(example.ids)]
-            partial = base.changed(scorer=fitting.fit_scorer(rest)) if len({e.same for e in rest}) == 2 else base
-            for threshold in _PROBABILITIES:
-                trials = merge_trials(_scored(study, partial.changed(threshold=threshold), left_out))
-                tuning[threshold] = tuning.get(threshold, []) + trials
-    else:
-        tuning = {t: merge_trials(_scored(study, base.changed(threshold=t), fit_ids)) for t in _SCORES}
+        learned = _cross_validated(study, base, examples, fit_ids)
+        plain, weighed = tuning[best_guess(tuning, budget, default)], learned[best_guess(learned, budget)]
+        if merit(weighed, budget) > merit(plain, budget) and len({unit for unit, _ in weighed}) >= _FEWEST_GROUPS:
+            base, tuning, default = _with_scorer(base, examples), learned, None
     checked = cache(lambda threshold: _scored(study, base.changed(threshold=threshold), held))
-    certificate = certify(tuning, lambda threshold: merge_trials(checked(threshold)), budget)
+    certificate = certify(tuning, lambda threshold: merge_trials(checked(threshold)), budget, default)
     final = checked(certificate.threshold)
     policy = base.changed(threshold=certificate.threshold)
     return _Fit(policy, certificate, len(examples), merge_trials(final), MergeRates.of(final).merge_recall.value)
 
 
+def _open(study: Study, example: fitting.Example) -> bool:
+    """The scorer is never asked about a pair that a conflict settles."""
+    return not study.engine.comparer.strong_conflicts(example.evidence)
+
+
+def _thresholds(policy: Policy) -> Sequence[float]:
+    return _PROBABILITIES if policy.scorer else sorted({*_SCORES, policy.threshold})
+
+
+def _with_scorer(base: Policy, examples: Sequence[fitting.Example]) -> Policy:
+    return base.changed(scorer=fitting.fit_scorer(examples), link_threshold=_LINK_PROBABILITY)
+
+
+def _cross_validated(
+    study: Study, base: Policy, examples: Sequence[fitting.Example], ids: set[str]
+) -> dict[float, list[Trial]]:
+    """The merges of `ids` at each threshold, each made by a scorer that was fitted without its group."""
+    trials: dict[float, list[Trial]] = {threshold: [] for threshold in _PROBABILITIES}
+    fold_of = study.fold_of(2 * _FOLDS)
+    for fold in {fold_of[record_id] for record_id in ids}:
+        left_out = {record_id for record_id in ids if fold_of[record_id] == fold}
+        rest = [example for example in examples if left_out.isdisjoint(example.ids)]
+        if len({example.same for example in rest}) == 2:
+            policy = _with_scorer(base, rest)
+            for threshold in trials:
+                trials[threshold] += merge_trials(_scored(study, policy.changed(threshold=threshold), left_out))
+    return trials
+
+
 def _from_pairs(study: Study, base: Policy, budget: float) -> _Fit:
     """Chosen pairs fit the policy. Only a random sample of that very policy's merges can bound it."""
     chosen = [pair for pair in study.dataset.pairs if pair.sampling != "random"]
-    examples = fitting.pair_examples(study, chosen)
+    examples = [example for example in fitting.pair_examples(study, chosen) if _open(study, example)]
     imported = [pair for pair in chosen if pair.sampling == "imported"]
     easy = fitting.easier_than_candidates(study, imported) if imported else None
     unsafe = bool(chosen) and fitting.easier_than_candidates(study, chosen) is not None
     warnings = [f"{easy} Label look-alikes with `dedupe-lab labels draw`."] if easy else []
     if base.rule == "guarded" and fitting.enough_for_scorer(examples) and not unsafe:
-        base = base.changed(scorer=fitting.fit_scorer(examples), link_threshold=0.15)
-    thresholds = [t for t in _PROBABILITIES if t >= 0.5] if base.scorer else _SCORES
+        base = _with_scorer(base, examples)
     evidence = [(study.evidence(study.item_named[p.a], study.item_named[p.b], base), p) for p in chosen]
     tuning = {
         threshold: [
             (pair.a, not pair.same) for seen, pair in evidence if seen.score >= threshold and not seen.conflicts
         ]
-        for threshold in thresholds
+        for threshold in _thresholds(base)
         if not unsafe or threshold >= base.threshold
     }
-    policy = base.changed(threshold=_on_pairs(tuning, base, budget))
+    policy = base.changed(threshold=best_guess(tuning, budget, None if base.scorer else base.threshold))
     fitted = {record_id for pair in chosen for record_id in pair.key}
     group_of = {decision.record_id: decision.group_id for decision in study.replayer.decide(policy)}
     sampled = [pair for pair in study.dataset.pairs if pair.sampling == "random"]
@@ -173,15 +197,7 @@ def _from_pairs(study: Study, base: Policy, budget: float) -> _Fit:
         warnings.append(f"{len(sampled) - len(ours)} random merges were drawn under another policy, and do not count.")
     checked: list[Trial] = [(group_of[pair.a], not pair.same) for pair in ours]
     bound = grouped_upper_bound(checked)
-    return _Fit(policy, Certificate(policy.threshold, bound, bound <= budget), len(examples), checked, None, warnings)
-
-
-def _on_pairs(tuning: dict[float, Any], base: Policy, budget: float) -> float:
-    """The default stays unless the pairs speak against it."""
-    if not any(tuning.values()):
-        return base.threshold
-    guess = best_guess(tuning, budget)
-    return base.threshold if not base.scorer and tuning.get(base.threshold) == tuning[guess] else guess
+    return _Fit(policy, Certificate(policy.threshold, bound, bound <= budget), len(chosen), checked, None, warnings)
 
 
 def _labels_needed(study: Study, checked: Sequence[Trial], budget: float) -> int | None:

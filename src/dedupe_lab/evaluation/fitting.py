@@ -12,7 +12,7 @@ from dedupe_lab.matching.policy import Scorer, scorer_signals
 from dedupe_lab.model import Evidence
 
 _REGULARIZATION = 1.0
-_FEWEST_EXAMPLES = 100
+_FEWEST_EXAMPLES = 80
 _FEWEST_OF_EACH = 20
 
 
@@ -58,8 +58,13 @@ def fit_scorer(examples: Sequence[Example]) -> Scorer:
     # A floor on the scale keeps a rare flag from being blown up into a decisive one.
     centre, scale = matrix.mean(axis=0), np.maximum(matrix.std(axis=0), 0.1)
     model = LogisticRegression(C=_REGULARIZATION, max_iter=2000)
-    model.fit((matrix - centre) / scale, [example.same for example in examples])
-    weights = model.coef_[0] / scale
+    conflicts = np.array([name.startswith("conflict: ") for name in names])
+    weights = model.fit((matrix - centre) / scale, [example.same for example in examples]).coef_[0] / scale
+    # A conflict that the labels happen to favour must still never count for a merge.
+    if (favoured := conflicts & (weights > 0)).any():
+        matrix[:, favoured] = centre[favoured] = 0
+        weights = model.fit((matrix - centre) / scale, [example.same for example in examples]).coef_[0] / scale
+        weights[conflicts] = np.minimum(weights[conflicts], 0)
     return Scorer(
         intercept=round(float(model.intercept_[0] - weights @ centre), 4),
         weights={name: round(float(weight), 4) for name, weight in zip(names, weights, strict=True)},

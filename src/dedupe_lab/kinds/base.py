@@ -49,9 +49,8 @@ class Kind(ABC, Generic[Features]):
     text_versions: ClassVar[tuple[int, ...]] = (1,)
     # Raise this when `profile` changes: stores then derive their vectors and keys again.
     profile_revision: ClassVar[int] = 1
-    # Conflicts that block a merge even under a calibrated scorer, which weighs all others.
-    firm_conflicts: ClassVar[frozenset[str]] = frozenset()
-    # Conflicts that a rewording can also cause. They block a match with that member, not with its whole group.
+    # Conflicts that a rewording can also cause. They block a match with that member, not with its whole group, and a
+    # calibrated scorer weighs them. Any other conflict always blocks.
     weak_conflicts: ClassVar[frozenset[str]] = frozenset()
     # False when `compare` reads the whole record, so that the model's window hides nothing from it.
     relies_on_vectors: ClassVar[bool] = False
@@ -90,6 +89,10 @@ class Kind(ABC, Generic[Features]):
     def search_text(self, record: Record) -> str:
         """What a search matches words against."""
         return self.full_text(record)
+
+    def body_text(self, record: Record) -> str:
+        """What pasted steps are matched against, if the kind has steps."""
+        return ""
 
     def meaning_text(self, record: Record, version: int) -> str:
         """What a search embeds."""

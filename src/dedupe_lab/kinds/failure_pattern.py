@@ -31,7 +31,6 @@ class FailurePattern(Kind[prose.Prose]):
     telltale_fields = frozenset({"trigger_condition", "failure_type"})
     id_fields = ("id", "pattern_id")
     defaults = Defaults(link_threshold=0.58, min_similarity=0.55)
-    firm_conflicts = prose.FIRM_CONFLICTS
     weak_conflicts = prose.WEAK_CONFLICTS
     relies_on_vectors = True
     makes_suggestions = True

@@ -18,7 +18,6 @@ class PlainText(Kind[prose.Prose]):
     schema = TextFields
     meaning_fields = ("text",)
     telltale_fields = frozenset({"text"})
-    firm_conflicts = prose.FIRM_CONFLICTS
     weak_conflicts = prose.WEAK_CONFLICTS
     relies_on_vectors = True
 

@@ -1,6 +1,8 @@
 """Comparison of free text, shared by failure patterns and plain text."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+from rapidfuzz.distance import Indel
 
 from dedupe_lab.kinds.base import Profile, rival_facts, rival_values
 from dedupe_lab.model import Conflict, Evidence, digest
@@ -10,8 +12,9 @@ from dedupe_lab.text.normalize import collapse
 from dedupe_lab.text.wording import Wording, exception_types, identifiers, read_wording
 from dedupe_lab.text.words import in_preferred_words, overlap
 
-FIRM_CONFLICTS = frozenset({"failure type", "status code", "exit code", "error code", "exception", "unread text"})
-WEAK_CONFLICTS = frozenset({"wording", "cause"})
+WEAK_CONFLICTS = frozenset({"wording", "cause", "possible negation", "possible roles"})
+# Under this share of common words, the same thing may be denied or ordered in another way.
+_REWORDED = 0.6
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,12 +50,16 @@ def compare_prose(ours: Prose, theirs: Prose, similarity: float) -> Evidence:
         alignment.antonym(one, other),
         alignment.swapped_roles(one, other),
     )
-    conflicts += filter(None, judged)
+    shared = overlap(one.content, other.content)
+    for conflict in filter(None, judged):
+        doubtful = shared < _REWORDED and conflict.name in ("negation", "roles") and "_" not in conflict.ours
+        conflicts.append(replace(conflict, name=f"possible {conflict.name}") if doubtful else conflict)
     if not conflicts and (rival := alignment.rival_cause(one, other) or alignment.rival_words(one, other)):
         conflicts.append(rival)
     covered = sorted(len(a.content & b.synonyms) / max(len(a.content), 1) for a, b in ((one, other), (other, one)))
     signals = {
-        "shared words": overlap(one.content, other.content),
+        "shared words": shared,
+        "same word order": Indel.normalized_similarity(one.stems, other.stems),
         "least covered": covered[0],
         "most covered": covered[1],
         "shared codes and names": float(bool(ours.facts & theirs.facts or ours.identifiers & theirs.identifiers)),

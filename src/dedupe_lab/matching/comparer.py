@@ -8,7 +8,7 @@ import numpy as np
 
 from dedupe_lab.kinds.base import Kind
 from dedupe_lab.matching.items import Item
-from dedupe_lab.matching.policy import Policy, scorer_signals
+from dedupe_lab.matching.policy import Policy, Scorer, scorer_signals
 from dedupe_lab.model import Conflict, Evidence
 from dedupe_lab.text.normalize import shorten
 
@@ -21,6 +21,7 @@ class Comparer:
 
     def __init__(self, kind: Kind[Any], policy: Policy, memo: EvidenceMemo | None = None) -> None:
         self._kind, self._policy, self._memo = kind, policy, memo
+        self._weighed: dict[int, tuple[Evidence, Evidence]] = {}
 
     def compare_group(self, item: Item, members: Sequence[tuple[Item, float]]) -> list[tuple[Item, Evidence]]:
         """Evidence against each shortlisted member of one group, best first."""
@@ -49,11 +50,19 @@ class Comparer:
     def _scored(self, evidence: Evidence) -> Evidence:
         if self._policy.scorer is None:
             return evidence
-        firm = tuple(conflict for conflict in evidence.conflicts if conflict.name in self._kind.firm_conflicts)
+        if self._memo is None:
+            return self._weigh(evidence, self._policy.scorer)
+        # The entry holds the evidence, so its id cannot pass to another object.
+        if id(evidence) not in self._weighed:
+            self._weighed[id(evidence)] = evidence, self._weigh(evidence, self._policy.scorer)
+        return self._weighed[id(evidence)][1]
+
+    def _weigh(self, evidence: Evidence, scorer: Scorer) -> Evidence:
+        firm = tuple(self.strong_conflicts(evidence))
         signals = scorer_signals(evidence)
         weighed = [f"weighed {conflict}" for conflict in evidence.conflicts if conflict not in firm]
         basis = "; ".join(filter(None, ["calibrated score", evidence.basis, *weighed]))
-        return Evidence(evidence.similarity, round(self._policy.scorer.probability(signals), 6), firm, basis, signals)
+        return Evidence(evidence.similarity, round(scorer.probability(signals), 6), firm, basis, signals)
 
     def strong_conflicts(self, evidence: Evidence) -> list[Conflict]:
         return [conflict for conflict in evidence.conflicts if conflict.name not in self._kind.weak_conflicts]

@@ -44,10 +44,13 @@ class Replayer:
     def __init__(self, items: Sequence[Item], kind: Kind[Any], verify: Verify | None = None) -> None:
         self.items, self._kind, self.verify = items, kind, verify
         self._memo: EvidenceMemo = {}
+        self._latest: tuple[object, Comparer] | None = None
         self._shortlists: dict[tuple[int, float], list[Shortlist]] = {}
 
     def comparer(self, policy: Policy) -> Comparer:
-        return Comparer(self._kind, policy, self._memo)
+        if self._latest is None or self._latest[0] != (policy.rule, policy.scorer):
+            self._latest = (policy.rule, policy.scorer), Comparer(self._kind, policy, self._memo)
+        return self._latest[1]
 
     def shortlists(self, policy: Policy) -> list[Shortlist]:
         if _reach(policy) not in self._shortlists:

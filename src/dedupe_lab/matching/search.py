@@ -15,12 +15,13 @@ class Blend(NamedTuple):
     vectors: float
     characters: float
     words: float
+    body: float = 0.0
 
 
 # Pasted steps share their exact wording with what they seek; a question shares its meaning and a few rare words.
 BLENDS = {
     "natural_language": Blend(0.55, 0.25, 0.2),
-    "steps": Blend(0.1, 0.6, 0.3),
+    "steps": Blend(0.12, 0.0, 0.33, 0.55),
     "like": Blend(0.4, 0.4, 0.2),
 }
 
@@ -30,16 +31,19 @@ class Ranker:
     vectors: Vectors
     characters: Postings
     words: Postings
+    # The characters of a record's body alone, for queries that are a piece of one.
+    body: Postings
 
     @classmethod
-    def of(cls, texts: Sequence[str], vectors: Vectors) -> "Ranker":
-        return cls(vectors, *(Postings.of([terms(text) for text in texts]) for terms in (character_terms, word_terms)))
+    def of(cls, texts: Sequence[str], bodies: Sequence[str], vectors: Vectors) -> "Ranker":
+        read = ((character_terms, texts), (word_terms, texts), (character_terms, bodies))
+        return cls(vectors, *(Postings.of([terms(text) for text in some]) for terms, some in read))
 
     def evidence(self, text: str, vector: Vectors) -> NDArray[np.float64]:
-        """Three cosines for every record, in the order of `Blend`. A blend is their weighted sum."""
-        size = len(self.vectors)
-        lexical = self.characters.cosines(character_terms(text), size), self.words.cosines(word_terms(text), size)
-        return np.stack([self.vectors @ vector, *lexical], axis=1)
+        """Four cosines for every record, in the order of `Blend`. A blend is their weighted sum."""
+        runs = character_terms(text)
+        asked = ((self.characters, runs), (self.words, word_terms(text)), (self.body, runs))
+        return np.stack([self.vectors @ vector, *(p.cosines(terms, len(self.vectors)) for p, terms in asked)], axis=1)
 
 
 def best(scores: NDArray[np.float64], allowed: NDArray[np.bool_], count: int) -> list[int]:

@@ -14,9 +14,10 @@ from dedupe_lab.text.words import PUNCTUATION, SYNONYMS, is_content, opposites, 
 _SYMMETRIC = frozenset({"and", "or", "nor", "with", "vs", "versus"}) | PUNCTUATION
 _BE = frozenset({"is", "are", "was", "were"})
 _INSTEAD = frozenset({"instead"})
-_CALLS = SYNONYMS[stem("invoke")]
+_CALLS = SYNONYMS[stem("invoke")] | {stem(verb) for verb in ("select", "pick", "choose", "chose", "route")}
 _LONGEST_SWAP = 120
 _ROLE_WORDS = 4
+_MOST_RIVAL_WORDS = 8
 
 Span = tuple[int, int, int, int]
 
@@ -53,7 +54,7 @@ def _negations(wording: Wording) -> int:
 def antonym(ours: Wording, theirs: Wording) -> Conflict | None:
     """Each text has a word that the other lacks, and the two are opposites. "Not valid" and "invalid" agree."""
     only_theirs = theirs.content - ours.content
-    for word in sorted(ours.content - theirs.content):
+    for word in sorted(word for word in ours.content - theirs.content if not only_theirs.isdisjoint(opposites(word))):
         for other in sorted(opposites(word) & only_theirs):
             if (word in ours.negated) == (other in theirs.negated):
                 return Conflict("opposite", ours.show(word), theirs.show(other))
@@ -62,6 +63,9 @@ def antonym(ours: Wording, theirs: Wording) -> Conflict | None:
 
 def swapped_roles(ours: Wording, theirs: Wording) -> Conflict | None:
     """The same words trade places around the same link: "from A to B" and "from B to A"."""
+    # Trading places takes two words that both texts have.
+    if len(ours.content & theirs.content) < 2:
+        return None
     for cue, marker in ((_INSTEAD, "instead of"), (_CALLS, "called")):
         here, there = _word_after(ours, cue), _word_after(theirs, cue)
         swapped = here and there and here != there and here in theirs.content and there in ours.content
@@ -101,10 +105,8 @@ def swapped_roles(ours: Wording, theirs: Wording) -> Conflict | None:
 
 
 def _word_after(wording: Wording, cues: frozenset[str]) -> str | None:
-    for word, following in pairwise(wording.stems):
-        if word in cues and is_content(following):
-            return following
-    return None
+    stems = () if cues.isdisjoint(wording.stems) else [word for word in wording.stems if word != "to"]
+    return next((following for word, following in pairwise(stems) if word in cues and is_content(following)), None)
 
 
 def rival_cause(ours: Wording, theirs: Wording) -> Conflict | None:
@@ -123,13 +125,13 @@ def rival_cause(ours: Wording, theirs: Wording) -> Conflict | None:
 def rival_words(ours: Wording, theirs: Wording) -> Conflict | None:
     """In the same slot of otherwise matching text, each has a word with no counterpart in the other."""
     only_ours, only_theirs = unmatched(ours, theirs), unmatched(theirs, ours)
-    if not (only_ours and only_theirs):
+    if not (only_ours and only_theirs) or len(only_ours) + len(only_theirs) > _MOST_RIVAL_WORDS + 1:
         return None
     # Where much else is reworded, one substitution says little.
     for our_start, our_end, their_start, their_end in differing_spans(ours.stems, theirs.stems):
         here = [at for at in range(our_start, our_end) if ours.stems[at] in only_ours]
         there = [at for at in range(their_start, their_end) if theirs.stems[at] in only_theirs]
-        if not (here and there):
+        if not (here and there) or len(here) + len(there) > _MOST_RIVAL_WORDS:
             continue
         elsewhere = len(only_ours) + len(only_theirs) - len(here) - len(there)
         moved = sum(word in theirs.content for word in ours.stems[our_start:our_end]) + sum(
@@ -147,10 +149,12 @@ def _phrase(wording: Wording, places: list[int]) -> str:
 def unmatched(ours: Wording, theirs: Wording) -> frozenset[str]:
     """Our content words that the other text has in no form: as they are, as a synonym, or as a derived word."""
     missing = ours.content - theirs.synonyms
-    if not missing:
+    # A derived word starts like its root, so most texts need no closer look.
+    close = [word for word in missing if word[:4] in theirs.beginnings]
+    if not close:
         return missing
     spare = theirs.content - ours.content
-    return frozenset(word for word in missing if not any(_same_root(word, other) for other in spare))
+    return missing.difference(word for word in close if any(_same_root(word, other) for other in spare))
 
 
 def _same_root(word: str, other: str) -> bool:

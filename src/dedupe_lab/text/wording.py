@@ -1,6 +1,7 @@
 """A text prepared for word-level comparison. Built once a record."""
 
 import re
+import sys
 from dataclasses import dataclass
 from itertools import takewhile
 
@@ -35,6 +36,7 @@ class Wording:
     skeleton: tuple[str, ...]
     # The content words of a "because" clause.
     cause: tuple[str, ...]
+    beginnings: frozenset[str]
 
     def show(self, word: str) -> str:
         return self.written[self.stems.index(word)]
@@ -49,8 +51,9 @@ def read_wording(text: str) -> Wording:
         synonyms = synonyms.union(stem(part) for name in spelled_out for part in name_parts(name))
     negatives = NEGATIVE_STEMS.intersection(stems)
     negated = _negated(stems) if not negatives.isdisjoint(lexicon.NEGATIONS) else frozenset()
+    beginnings = frozenset(sys.intern(word[:4]) for word in content)
     skeleton = tuple(word for word in stems if word not in _FILLERS)
-    return Wording(stems, written, content, synonyms, negated, negatives, skeleton, _cause(stems))
+    return Wording(stems, written, content, synonyms, negated, negatives, skeleton, _cause(stems), beginnings)
 
 
 def _cause(stems: tuple[str, ...]) -> tuple[str, ...]:

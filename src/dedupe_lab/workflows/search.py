@@ -31,7 +31,8 @@ from dedupe_lab.version import __version__
 from dedupe_lab.workflows.corpus import checksum, is_store, read_corpus, store_model
 
 COLUMNS = ("query_id", "rank", "record_id", "score", "title", "location", "filename", "feature_name")
-_INDEXES_KEPT = 20
+_INDEXES_KEPT = 10
+_POSTINGS = ("characters", "words", "body")
 
 
 @dataclass(frozen=True)
@@ -101,10 +102,11 @@ class SearchIndex:
         ]
         vectors = open_embedder(model, settings).embed([kind.meaning_text(r, version) for r in latest]).vectors
         described = {"kind": kind.name, "model": model, "version": version, "entries": entries, "problems": problems}
-        return cls(described, Ranker.of([entry["text"] for entry in entries], vectors), settings)
+        ranker = Ranker.of([entry["text"] for entry in entries], [kind.body_text(r) for r in latest], vectors)
+        return cls(described, ranker, settings)
 
     def evidence(self, queries: Sequence[Query]) -> Iterator[tuple[str, NDArray[np.float64]]]:
-        """Each query's type, and its three cosines with every record."""
+        """Each query's type, and its cosines with every record."""
         for query in queries:
             if query.like is not None and query.like not in self.place_of:
                 raise InputError(f'there is no record "{query.like}"{self._ids_like(query.like)}')
@@ -141,7 +143,7 @@ class SearchIndex:
     def save(self, path: Path, stamp: str) -> None:
         arrays: dict[str, Any] = {
             f"{name}_{part.name}": getattr(getattr(self._ranker, name), part.name)
-            for name in ("characters", "words")
+            for name in _POSTINGS
             for part in fields(Postings)
         }
         described = np.frombuffer(json.dumps(self._described).encode(), dtype=np.uint8)
@@ -156,8 +158,7 @@ class SearchIndex:
                 if saved["stamp"] != stamp:
                     return None
                 postings = (
-                    Postings(*(saved[f"{name}_{part.name}"] for part in fields(Postings)))
-                    for name in ("characters", "words")
+                    Postings(*(saved[f"{name}_{part.name}"] for part in fields(Postings))) for name in _POSTINGS
                 )
                 return cls(json.loads(saved["described"].tobytes()), Ranker(saved["vectors"], *postings), settings)
         except (OSError, ValueError, KeyError, EOFError, BadZipFile):

@@ -57,7 +57,6 @@ class CiFailure(Kind[Signature]):
     telltale_fields = frozenset({"errors", "failed_steps", "log"})
     defaults = Defaults(cosine_threshold=0.90, threshold=0.90, link_threshold=0.6, min_similarity=0.5)
     weak_conflicts = frozenset({"cause", "error", "failing test", "thrown in"})
-    firm_conflicts = frozenset({"exit code", "status code"})
 
     def parse(self, row: Mapping[str, Any], record_id: str | None, origin: str) -> Record:
         return super().parse(mask_nested_secrets(dict(row)), record_id, origin)

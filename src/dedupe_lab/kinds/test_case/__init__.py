@@ -99,6 +99,9 @@ class CucumberCase(Kind[Behaviour]):
         body = record.fields["parsed_scenario"]
         return "\n".join([record.fields["summary"], *_with_arguments(body["steps"]), *body["examples"]])
 
+    def body_text(self, record: Record) -> str:
+        return "\n".join(record.fields["steps"])
+
     def read_query(self, query: str, version: int) -> tuple[str, str]:
         if _STEP.search(query) or "\n" in query:
             return "steps", normalize_scenario(f"STEPS: {query}", version)

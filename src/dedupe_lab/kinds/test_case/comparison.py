@@ -11,12 +11,17 @@ from dedupe_lab.text.words import overlap
 # Scores are laid out around the default threshold: at the bar that its case sets, a pair scores exactly this.
 MERGE = 0.85
 LINK = 0.6
-# How alike the steps of two scenarios with one title must be.
-_IN_ONE_FEATURE = 0.3
-_SIDE_BY_SIDE = 0.7
-_IN_RENAMED_FEATURE = 0.85
-_IN_RIVAL_FEATURE = 0.96
-_WITH_EXTRA_ASSERTIONS = 0.9
+# How alike the steps of two scenarios with one title must be: with as many assertions, and when one asserts more.
+_BARS = {
+    "same title and feature": (0.3, 0.6),
+    "same title and feature, no Background": (0.7, 0.7),
+    "same title, feature and step wording": (0.6, 0.6),
+    # Scenarios under one Background may stand side by side, where their author meant them to differ.
+    "same title, feature and Background": (0.85, 0.9),
+    "same title in a renamed feature": (0.92, 0.92),
+    "same title in another feature": (0.96, 0.96),
+}
+_SAME_BACKGROUND = 0.7
 
 
 def compare_behaviour(ours: Behaviour, theirs: Behaviour, similarity: float) -> Evidence:
@@ -24,7 +29,6 @@ def compare_behaviour(ours: Behaviour, theirs: Behaviour, similarity: float) -> 
     same_title = bool(ours.title_key) and ours.title_key == theirs.title_key
     same_feature = ours.feature_key == theirs.feature_key
     same_steps = ours.body_hash == theirs.body_hash
-    # Scenarios under one Background stand side by side, and their author meant them to differ.
     siblings = same_feature and alike["background"] == 1
     signals = {
         **alike,
@@ -38,6 +42,10 @@ def compare_behaviour(ours: Behaviour, theirs: Behaviour, similarity: float) -> 
         "side by side": float(siblings),
         "same title side by side": float(siblings and same_title),
         "title carried into steps": float(_title_carried_into_steps(ours, theirs)),
+        "no background": float(not (ours.background or theirs.background)),
+        "one background": float(bool(ours.background) != bool(theirs.background)),
+        "same step wording": float([step.template for step in ours.steps] == [step.template for step in theirs.steps]),
+        "other example data only": float(_shape(ours) == _shape(theirs)),
         "rival features": float(rival_features(ours, theirs)),
         "extra assertions": float(len(ours.assertions) != len(theirs.assertions)),
         "values": overlap(ours.values, theirs.values) if ours.values or theirs.values else 1.0,
@@ -54,21 +62,38 @@ def _score(signals: dict[str, float], similarity: float) -> tuple[float, str]:
     if signals["same steps"] and (signals["same feature"] or background == 1):
         return _around_bar(background, 0.5), f"same steps, Background {background:.0%} alike"
     if signals["same title"]:
-        if signals["same feature"]:
-            where, bar = "same title and feature", _SIDE_BY_SIDE if signals["side by side"] else _IN_ONE_FEATURE
-        else:
-            flow = min(flow, background)
-            where, bar = (
-                "same title in another feature",
-                _IN_RIVAL_FEATURE if signals["rival features"] else _IN_RENAMED_FEATURE,
-            )
-        if signals["extra assertions"]:
-            where, bar = f"{where}, but one asserts more", max(bar, _WITH_EXTRA_ASSERTIONS)
-        return _around_bar(flow, bar), f"{where}, steps {flow:.0%} alike"
+        return _score_under_one_title(signals, flow)
     likeness = 0.15 * signals["title"] + 0.3 * steps + 0.15 * signals["assertion"] + 0.15 * signals["values"]
     likeness += 0.25 * signals["feature"] - 0.2 * signals["title carried into steps"] - 0.08 * signals["side by side"]
     likeness = max(likeness, 0.85 * signals["same steps"])
     return 0.8 * likeness, f"titles {signals['title']:.0%} alike, steps {steps:.0%} alike"
+
+
+def _score_under_one_title(signals: dict[str, float], flow: float) -> tuple[float, str]:
+    background = signals["background"]
+    if signals["side by side"] and signals["same step wording"]:
+        case = "same title, feature and step wording"
+    elif signals["side by side"]:
+        case = (
+            "same title and feature, no Background"
+            if signals["no background"]
+            else "same title, feature and Background"
+        )
+    elif signals["same feature"]:
+        case = "same title and feature"
+    else:
+        case = "same title in another feature" if signals["rival features"] else "same title in a renamed feature"
+        if signals["other example data only"] and (background == 1 or signals["one background"]):
+            return MERGE + 0.05 * flow, f"{case}, and the same steps but for example data"
+        needed = _BARS[case][0] if signals["rival features"] else _SAME_BACKGROUND
+        if background < needed and not signals["one background"]:
+            return _around_bar(min(flow, background), _BARS[case][0]), f"{case}, Background {background:.0%} alike"
+    more = ", but one asserts more" if signals["extra assertions"] else ""
+    return _around_bar(flow, _BARS[case][bool(more)]), f"{case}{more}, steps {flow:.0%} alike"
+
+
+def _shape(behaviour: Behaviour) -> list[tuple[str, str]]:
+    return [(step.template, step.argument) for step in behaviour.steps]
 
 
 def _around_bar(value: float, bar: float) -> float:

@@ -22,6 +22,8 @@ def scenario_conflicts(ours: Behaviour, theirs: Behaviour) -> Iterator[Conflict]
             if found := judge(ours.title, theirs.title):
                 yield Conflict("title", found.ours, found.theirs)
                 break
+    elif found := _other_inflection(ours, theirs):
+        yield found
     if ours.rule and theirs.rule and ours.rule != theirs.rule and ours.feature_key == theirs.feature_key:
         yield Conflict("rule", ours.rule, theirs.rule)
     edits = list(_edited_steps(ours.background + ours.steps, theirs.background + theirs.steps))
@@ -37,6 +39,16 @@ def scenario_conflicts(ours: Behaviour, theirs: Behaviour) -> Iterator[Conflict]
 def rival_features(ours: Behaviour, theirs: Behaviour) -> bool:
     """Each feature's name has a word of its own. A name that only gained or lost words was probably renamed."""
     return not (ours.feature.content <= theirs.feature.content or theirs.feature.content <= ours.feature.content)
+
+
+def _other_inflection(ours: Behaviour, theirs: Behaviour) -> Conflict | None:
+    """Titles such as "A missing field" and "Missing fields" are one title, unless the steps differ in that very
+    word."""
+    for one, other in ((ours, theirs), (theirs, ours)):
+        only = set(one.title.written) - set(other.title.written)
+        if only and not only.isdisjoint(set(one.parts["steps"]) - set(other.parts["steps"])):
+            return Conflict("title", *(shorten(" ".join(side.title.written), 60) for side in (ours, theirs)))
+    return None
 
 
 def _other_subject(ours: Behaviour, theirs: Behaviour) -> Conflict | None:

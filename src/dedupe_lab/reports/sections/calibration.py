@@ -54,7 +54,7 @@ class CalibrationReport:
 
     def weights(self, count: int = 16) -> Block | str:
         if self._policy.scorer is None:
-            return "There were too few labels for a scorer, so only the threshold was tuned."
+            return "Only the threshold was tuned: the labels were too few for a scorer, or a scorer did no better."
         heaviest = dict(sorted(self._policy.scorer.weights.items(), key=lambda pair: -abs(pair[1]))[:count])
         return count_bars(
             f"The scorer leans most on {next(iter(heaviest))}",

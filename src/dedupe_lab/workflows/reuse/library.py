@@ -69,7 +69,7 @@ class Library:
         self, settings: Settings, diagnoser: Diagnoser | None = None, switch_policy: bool = False, create: bool = True
     ) -> None:
         self._settings = settings
-        self._diagnoser = diagnoser or configured_diagnoser(settings)
+        self._diagnoser = configured_diagnoser(settings) if diagnoser is None else diagnoser
         self._rules = read_rules(settings.rules) if settings.rules else []
         self._database = open_database(settings, create)
         self._engine = settle_policy(self._database, KINDS["ci_failure"], settings, switch_policy)

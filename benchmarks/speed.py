@@ -1,0 +1,238 @@
+"""Speed with the default policy, counting the store and the logs. Ratios are taken side by side in one run."""
+
+import json
+import random
+import shutil
+import sqlite3
+import sys
+import time
+import uuid
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from common import COMMAND, HERE, Run, parser, print_row, timed
+
+import dedupe_lab as dl
+from dedupe_lab.evaluation.study import open_study
+from dedupe_lab.matching.index import NeighbourIndex
+from dedupe_lab.resources import bundled
+
+LARGE = 100_000
+PARTS = ("peer", "scale", "storm", "recall", "search", "reuse")
+
+
+def write(path: Path, rows: Iterable[dict]) -> Path:
+    with path.open("w") as file:
+        file.writelines(json.dumps(row) + "\n" for row in rows)
+    return path
+
+
+def patterns(texts: Iterable[str], prefix: str = "r") -> Iterable[dict]:
+    for at, text in enumerate(texts):
+        yield {
+            "id": f"{prefix}{at}",
+            "source_trace_id": f"{prefix}{at}",
+            "failure_type": ("bug", "runaway_loop", "infrastructure_error")[len(text) % 3],
+            "severity": ("low", "medium", "high", "critical")[at % 4],
+            "trigger_condition": text,
+        }
+
+
+def seconds_of(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+class Bench:
+    def __init__(self, data: Path, scratch: Path, cache: Path) -> None:
+        self.data, self.scratch, self.cache = data, scratch, cache
+        self.hadoop = open_study(data / "patterns-gitbugs-hadoop")
+
+    def ingest(self, source: Path, store: str, cache: Path | None = None) -> Run:
+        return timed(
+            *COMMAND, "ingest", source, "--store", self.scratch / store, DEDUPE_LAB_CACHE_DIR=cache or self.cache
+        )
+
+    def spliced_titles(self, count: int) -> list[str]:
+        """Distinct texts, each a third of three real titles.
+
+        They have many near neighbours, so comparing is not idle.
+        """
+        titles = [record.fields["trigger_condition"].split() for record in self.hadoop.dataset.records]
+        chance, texts = random.Random(0), {}
+        while len(texts) < count:
+            parts = (
+                words[len(words) * at // 3 : len(words) * (at + 1) // 3]
+                for at, words in enumerate(chance.sample(titles, 3))
+            )
+            texts[" ".join(word for part in parts for word in part)] = None
+        return list(texts)
+
+    def embedded(self, path: Path) -> np.ndarray:
+        """Also fills the cache, so that the timed runs do everything but embedding."""
+        study = open_study(path, cache_dir=self.cache)
+        texts = dict.fromkeys(study.kind.profile(record, 1).text for record in study.dataset.records)
+        return study.engine.embedder.embed(list(texts)).vectors
+
+    def peer(self) -> None:
+        kind, records, source = self.hadoop.kind, self.hadoop.dataset.records, self.data / "patterns-gitbugs-hadoop"
+        plain, masked = self.scratch / "plain.json", self.scratch / "masked.json"
+        plain.write_text(json.dumps([kind.canonical_text(record, 1) for record in records]))
+        masked.write_text(json.dumps(list({kind.profile(record, 1).text for record in records})))
+        rounds = []
+        for turn in range(3):
+            theirs = timed(sys.executable, HERE / "peers.py", "semhash", plain)
+            cold, warm = (self.ingest(source, f"{name}{turn}.duckdb", self.scratch / f"cache{turn}") for name in "cw")
+            timed(sys.executable, HERE / "peers.py", "encoder", masked)
+            bare = float(masked.with_suffix(".seconds").read_text())
+            rounds.append((theirs.seconds, cold.seconds, warm.seconds, bare, theirs.megabytes, cold.megabytes))
+        theirs, cold, warm, bare, their_memory, memory = map(median, zip(*rounds, strict=True))
+        print_row(
+            "Cold ingest against SemHash",
+            f"{theirs / cold:.2f} times as fast ({cold:.1f} s, {theirs:.1f} s); {memory:.0f} MB against "
+            f"{their_memory:.0f} MB",
+        )
+        print_row(
+            "Against the bare encoder",
+            f"{bare / cold:.0%} of its throughput ({len(json.loads(masked.read_text())) / bare:.0f} texts a second)",
+        )
+        print_row("Warm cache against SemHash", f"{theirs / warm:.1f} times as fast ({warm:.1f} s)")
+        print_row("`--help`", f"{median(timed(*COMMAND, '--help').seconds for _ in range(7)):.2f} s")
+
+    def scale(self) -> None:
+        texts = self.spliced_titles(LARGE + 20)
+        small, large = (write(self.scratch / f"{size}.jsonl", patterns(texts[:size])) for size in (LARGE // 10, LARGE))
+        # In another process: a child's peak memory starts from its parent's.
+        timed(sys.executable, __file__, self.data, "--cache", self.cache, "--embed", large)
+        few, many = self.ingest(small, "small.duckdb"), self.ingest(large, "large.duckdb")
+        size = sum(path.stat().st_size for path in self.scratch.glob("large.duckdb*")) / 1e6
+        print_row(
+            "Everything but embedding, 100,000 records",
+            f"{LARGE / many.seconds:.0f} a second; {many.seconds / few.seconds / 10:.2f} times the cost per record at "
+            f"10,000; {many.megabytes:.0f} MB of memory, {size:.0f} MB on disk",
+        )
+        added = self.ingest(
+            write(self.scratch / "20.jsonl", patterns(texts[LARGE:], "new")), "large.duckdb", self.scratch / "empty"
+        )
+        print_row("Adding 20 records to that store", f"{added.seconds:.2f} s")
+        store = dl.open_store(self.scratch / "large.duckdb")
+        asked = (
+            {},
+            {"sort": "size"},
+            {"status": "pending", "type": "eval"},
+            {"severity": "low", "offset": 5000},
+            {"with_possible_duplicates": True},
+        )
+        slowest = max(
+            median(seconds_of(lambda q=query: store.suggestions(limit=50, **q)) for _ in range(5)) for query in asked
+        )
+        print_row("A page of 50 of its suggestions, slowest of five queries", f"{slowest * 1000:.0f} ms")
+
+    def storm(self) -> None:
+        chance = random.Random(0)
+        failures = self.spliced_titles(50)
+        texts = [
+            f"{chance.choice(failures)} for request {uuid.UUID(int=chance.getrandbits(128))} at "
+            f"2026-03-{1 + n % 28:02}T{n % 24:02}:{n % 60:02}:07Z"
+            for n in range(LARGE)
+        ]
+        cache, runs = self.scratch / "storm-cache", []
+        for tenth in range(10):
+            part = texts[tenth * LARGE // 10 :][: LARGE // 10]
+            runs.append(
+                self.ingest(write(self.scratch / "storm.jsonl", patterns(part, f"s{tenth}-")), "storm.duckdb", cache)
+            )
+        with closing(sqlite3.connect(cache / "embeddings.sqlite")) as database:
+            [(embedded,)] = database.execute("SELECT count(*) FROM vectors")
+        groups = len(dl.open_store(self.scratch / "storm.duckdb").suggestions())
+        print_row(
+            "A storm of 100,000 repeats of 50 failures",
+            f"the last 10,000 cost {runs[-1].seconds / runs[1].seconds:.2f} times the second 10,000; "
+            f"{LARGE / sum(run.seconds for run in runs):.0f} a second; {embedded} texts embedded, {groups} groups",
+        )
+
+    def recall(self) -> None:
+        vectors = self.embedded(write(self.scratch / "recall.jsonl", patterns(self.spliced_titles(LARGE + 3000))))
+        stored, queries = vectors[:LARGE], vectors[LARGE:]
+        index = NeighbourIndex()
+        index.add(range(LARGE), stored)
+        counts = {0.85: [0, 0], 0.55: [0, 0]}
+        for query, proposed in zip(queries, index.nearest(queries, 10, 0.55), strict=True):
+            cosines = stored @ query
+            top = np.argpartition(cosines, -10)[-10:]
+            for floor, count in counts.items():
+                wanted = set(top[cosines[top] >= floor].tolist())
+                count[:] = count[0] + len(wanted & set(proposed)), count[1] + len(wanted)
+        said = (f"{found / wanted:.4f} of {wanted:,} at {floor} or above" for floor, (found, wanted) in counts.items())
+        print_row("hnswlib's recall of the ten nearest, 100,000 vectors", "; ".join(said))
+
+    def search(self) -> None:
+        command = (*COMMAND, "search", self.data / "bdd-sylius")
+        runs = [
+            timed(*command, f"apply a coupon to the cart {n}", DEDUPE_LAB_CACHE_DIR=self.cache)
+            for n in (uuid.uuid4().hex[:4] for _ in range(6))
+        ]
+        print_row("A repeated search of bdd-sylius, new query", f"{median(run.seconds for run in runs[1:]):.2f} s")
+        from dedupe_lab.evaluation.sweep import sweep
+
+        for policy in ("guarded", "cosine"):
+            took = seconds_of(
+                lambda p=policy: sweep(open_study(self.data / "bdd-sylius", policy=p, cache_dir=self.cache))
+            )
+            print_row(f"Fifty thresholds over bdd-sylius, {policy}", f"{took:.1f} s")
+
+    def reuse(self) -> None:
+        from dedupe_lab.store import diagnoses
+        from dedupe_lab.store.location import database_at
+
+        logs = [json.loads(line) for line in (bundled("data") / "raw" / "ci_failures.jsonl").read_text().splitlines()]
+        titles = self.spliced_titles(10_200)
+        rows = [{"id": f"f{at}", "errors": [title], "job": "build"} for at, title in enumerate(titles[:9_800])] + logs[
+            :200
+        ]
+        library = dl.open_library(self.scratch / "reuse.duckdb", cache_dir=self.cache)
+        with database_at(self.scratch / "reuse.duckdb").session(write=True) as session:
+            for record in open_study(rows).dataset.records:
+                diagnoses.add_diagnosis(session, record, f"the cause of {record.id}", "llm", None)
+        library.lookup(logs[200])
+        # A new job name makes each text new to the embedding cache.
+        fresh = [log | {"job": f"{log.get('job', '')} {uuid.uuid4().hex[:4]}x"} for log in logs[201:]]
+        times = [seconds_of(lambda failure=failure: library.lookup(failure)) for failure in fresh]
+        print_row(
+            "A lookup among 10,000 failures",
+            f"{median(times) * 1000:.0f} ms; {np.quantile(times, 0.95) * 1000:.0f} ms at the 95th percentile",
+        )
+        log, big = bundled("data") / "raw" / "github_actions.log", self.scratch / "big.log"
+        with big.open("wb") as file, log.open("rb") as tail:
+            file.write(
+                b"2026-01-01T00:00:00.0000000Z \x1b[32mDownloading\x1b[0m one more package from the mirror\n" * 600_000
+            )
+            shutil.copyfileobj(tail, file)
+        print_row(
+            f"A lookup of a {big.stat().st_size / 1e6:.0f} MB log", f"{seconds_of(lambda: library.lookup(big)):.1f} s"
+        )
+
+
+def main() -> None:
+    arguments = parser(__doc__)
+    arguments.add_argument("--only", choices=PARTS, action="append", help="run this part; repeatable")
+    arguments.add_argument("--cache", type=Path, help="keep the embeddings of the large runs in this folder")
+    arguments.add_argument("--embed", type=Path, help="only fill that cache from this records file")
+    options = arguments.parse_args()
+    with TemporaryDirectory() as scratch:
+        bench = Bench(options.data, Path(scratch), options.cache or Path(scratch, "cache"))
+        if options.embed:
+            bench.embedded(options.embed)
+            return
+        print_row("Work", "Measured", header=True)
+        for part in options.only or PARTS:
+            getattr(bench, part)()
+
+
+if __name__ == "__main__":
+    main()
