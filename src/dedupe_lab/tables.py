@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 Row = Mapping[str, Any]
 
 _ROWS_SHOWN = 60
+# Ids and figures are not broken across lines.
+_UNBROKEN = 24
 _FORMULA = re.compile(r"\s*[=+@-]|[\t\r]")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -122,8 +124,9 @@ class OneRow:
 
 
 def _html_cell(value: Any) -> str:
-    shown = value if isinstance(value, Markup) else escape(printable(as_cell(value)))
-    return f'<td style="text-align:left;vertical-align:top;white-space:pre-wrap">{shown}</td>'
+    text = printable(as_cell(value))
+    wrapping = "pre" if max(map(len, text.split("\n"))) <= _UNBROKEN else "pre-wrap"
+    return f'<td style="text-align:left;vertical-align:top;white-space:{wrapping}">{escape(text)}</td>'
 
 
 def as_cell(value: Any) -> str:

@@ -1,7 +1,9 @@
 """What the notebooks call."""
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from dedupe_lab.evaluation import audit, labelling
@@ -19,10 +21,12 @@ from dedupe_lab.reports.sections.retrieval import Retrieval
 from dedupe_lab.reports.sections.reuse import DiagnosisReuse
 from dedupe_lab.reports.sections.store import StoreHealth
 from dedupe_lab.reports.sections.thresholds import ThresholdSweep
+from dedupe_lab.resources import bundled
 from dedupe_lab.settings import load_settings
 from dedupe_lab.sources.readers import Source, is_path
 from dedupe_lab.workflows.adoption import open_database, store_engine
 from dedupe_lab.workflows.engine import read_policy
+from dedupe_lab.workflows.ingest import ingest
 
 __all__ = [
     "Comparison",
@@ -87,4 +91,13 @@ def audit_merges(store: str | Path, count: int = 30, actor: str | None = None, s
 
 
 def store_health(store: str | Path | None = None) -> StoreHealth:
-    return StoreHealth(load_settings(store=_located(store)))
+    """With no store here or in the settings, the sample patterns are ingested into a scratch one, to show the page."""
+    settings = load_settings(store=_located(store))
+    if settings.store is None:
+        settings = load_settings(store=Path(_scratch().name, "sample.duckdb"))
+        ingest([bundled("data") / "raw" / "failure_patterns.jsonl"], settings)
+        print("No store was named, so this shows the sample patterns.")
+    return StoreHealth(settings)
+
+
+_scratch = cache(TemporaryDirectory)

@@ -1,5 +1,6 @@
 """Argument parsing and printing. Each command imports its work only when it runs, so that the program starts fast."""
 
+import gc
 import os
 import sys
 from typing import Annotated
@@ -42,6 +43,8 @@ def _root(
 
 
 def main() -> None:
+    # Records hold many small objects and few cycles; collecting at the default pace takes a fifth of an ingest.
+    gc.set_threshold(50_000)
     try:
         app(prog_name="dedupe-lab")
     except BrokenPipeError:

@@ -52,8 +52,11 @@ class Kind(ABC, Generic[Features]):
     # Conflicts that a rewording can also cause. They block a match with that member, not with its whole group, and a
     # calibrated scorer weighs them. Any other conflict always blocks.
     weak_conflicts: ClassVar[frozenset[str]] = frozenset()
-    # False when `compare` reads the whole record, so that the model's window hides nothing from it.
+    # True when `compare` gives the similarity as its score. False when it reads the whole record to score it, so that
+    # the model's window hides nothing from it.
     relies_on_vectors: ClassVar[bool] = False
+    # The reason given when two records have one fingerprint.
+    twins: ClassVar[str] = "the same but for incidentals"
     makes_suggestions: ClassVar[bool] = False
 
     def recognizes(self, field_names: Collection[str]) -> bool:

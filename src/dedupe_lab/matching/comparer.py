@@ -1,7 +1,8 @@
 """Evidence for one pair of records under a policy."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from dedupe_lab.model import Conflict, Evidence
 from dedupe_lab.text.normalize import shorten
 
 Verify = Callable[[str, str], float]
+Members = Sequence[tuple[Item, float]]
+Compared = list[tuple[Item, Evidence]]
 EvidenceMemo = dict[tuple[int, int], Evidence]
 
 
@@ -21,9 +24,27 @@ class Comparer:
 
     def __init__(self, kind: Kind[Any], policy: Policy, memo: EvidenceMemo | None = None) -> None:
         self._kind, self._policy, self._memo = kind, policy, memo
+        self.twins = kind.twins
         self._weighed: dict[int, tuple[Evidence, Evidence]] = {}
 
-    def compare_group(self, item: Item, members: Sequence[tuple[Item, float]]) -> list[tuple[Item, Evidence]]:
+    def ranked(self, item: Item, groups: Mapping[str, Members]) -> Iterator[tuple[str, float, Callable[[], Compared]]]:
+        """Each group with its score, best first, and a function that gives its evidence.
+
+        Where the vectors alone set the score, a group's words are read only if its evidence is asked for.
+        """
+        order: list[tuple[float, int, str, Callable[[], Compared]]] = []
+        for group_id, members in groups.items():
+            compare: Callable[[], Compared] = partial(self.compare_group, item, members)
+            if self._kind.relies_on_vectors and self._policy.rule == "guarded" and self._policy.scorer is None:
+                best, cosine = min(members, key=lambda member: (-member[1], member[0].seq))
+                score = round(cosine + _lift(members), 6)
+            else:
+                compared = compare()
+                best, score, compare = compared[0][0], compared[0][1].score, compared.copy
+            order.append((-score, best.seq, group_id, compare))
+        return ((group_id, -score, compare) for score, _, group_id, compare in sorted(order))
+
+    def compare_group(self, item: Item, members: Members) -> Compared:
         """Evidence against each shortlisted member of one group, best first."""
         if self._policy.rule == "cosine":
             compared = [(other, Evidence(cosine, cosine)) for other, cosine in members]
@@ -31,17 +52,13 @@ class Comparer:
             compared = [(other, self._scored(evidence)) for other, evidence in self.in_group(item, members)]
         return sorted(compared, key=lambda pair: (-pair[1].score, pair[0].seq)) if len(compared) > 1 else compared
 
-    def in_group(self, item: Item, members: Sequence[tuple[Item, float]]) -> list[tuple[Item, Evidence]]:
+    def in_group(self, item: Item, members: Members) -> Compared:
         """The kind's evidence.
 
         Where it rests on vectors, the members' centre counts too: paraphrases scatter round it.
         """
         compared = [(other, self.unscored(item, other, cosine)) for other, cosine in members]
-        if len(members) == 1 or not self._kind.relies_on_vectors:
-            return compared
-        centre = np.sum([other.vector for other, _ in members], axis=0, dtype=np.float64)
-        lift = round(sum(cosine for _, cosine in members) / max(float(np.linalg.norm(centre)), 1e-9), 6)
-        lift -= max(cosine for _, cosine in members)
+        lift = _lift(members) if self._kind.relies_on_vectors else 0.0
         if lift <= 0:
             return compared
         basis = f"with the centre of {len(members)} members of its group"
@@ -76,6 +93,15 @@ class Comparer:
         if self._memo is not None:
             self._memo[item.seq, other.seq] = evidence
         return evidence
+
+
+def _lift(members: Members) -> float:
+    """How much closer the members' centre is than the closest of them."""
+    if len(members) == 1:
+        return 0.0
+    centre = np.sum([other.vector for other, _ in members], axis=0, dtype=np.float64)
+    cosines = [cosine for _, cosine in members]
+    return max(0.0, round(sum(cosines) / max(float(np.linalg.norm(centre)), 1e-9), 6) - max(cosines))
 
 
 def _unread_conflict(item: Item, other: Item) -> Conflict | None:

@@ -41,20 +41,22 @@ class Judge:
 
     def _exact(self, shortlist: Shortlist, grouping: Grouping) -> tuple[Match, list[Match]]:
         twin, similarity = shortlist.candidates[0]
-        basis = (
-            "a copy of a record that a person placed" if shortlist.exact == "copy" else "the same but for incidentals"
-        )
+        basis = "a copy of a record that a person placed" if shortlist.exact == "copy" else self._comparer.twins
         return _match(twin, Evidence(similarity, 1.0, basis=basis), grouping), []
 
     def _best(self, item: Item, shortlist: Shortlist, grouping: Grouping) -> tuple[Match | None, list[Match]]:
-        """The best group that nothing blocks, and the other groups, best first."""
+        """The best group that nothing blocks, and the other groups that matter, best first."""
         by_group: dict[str, list[tuple[Item, float]]] = {}
         for candidate in shortlist.candidates:
             by_group.setdefault(grouping.group_of[candidate[0].seq], []).append(candidate)
-        compared = [(group_id, self._comparer.compare_group(item, members)) for group_id, members in by_group.items()]
-        compared.sort(key=lambda group: (-group[1][0][1].score, group[1][0][0].seq))
-        chosen, others = None, []
-        for group_id, members in compared:
+        chosen: Match | None = None
+        others: list[Match] = []
+        # Groups that score under this can be neither the match nor a link.
+        floor = min(self._policy.link_threshold, self._policy.threshold)
+        for group_id, score, compare in self._comparer.ranked(item, by_group):
+            if others and (chosen or score < floor):
+                break
+            members = compare()
             other, evidence = members[0]
             if chosen is None and evidence.score >= self._policy.threshold and not evidence.conflicts:
                 objection = self._objection(item, members, grouping.founder_of[group_id])
@@ -63,6 +65,8 @@ class Judge:
                     continue
                 evidence = replace(evidence, conflicts=(objection,))
             others.append(_match(other, evidence, grouping))
+            if not self._comparer.strong_conflicts(evidence):
+                floor = max(floor, min(score - _LINK_MARGIN, self._policy.threshold))
         return chosen, others
 
     def _objection(self, item: Item, members: list[tuple[Item, Evidence]], founder: Item) -> Conflict | None:

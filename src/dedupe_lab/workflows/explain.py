@@ -82,7 +82,7 @@ def _about_pair(explanation: Explanation, engine: Engine, ours: Placed, theirs: 
     cosine = similarities(one.vector, [other.vector])[0]
     [(_, evidence)] = engine.comparer.compare_group(one, [(other, cosine)])
     if one.profile.fingerprint == other.profile.fingerprint:
-        evidence = replace(evidence, score=1.0, conflicts=(), basis="the same but for incidentals")
+        evidence = replace(evidence, score=1.0, conflicts=(), basis=engine.kind.twins)
     together = ours.group_id == theirs.group_id
     newer = max(ours, theirs, key=lambda placed: placed.decision.seq)
     journey = f"{newer.decision.record_id}: {newer.decision.reason}"

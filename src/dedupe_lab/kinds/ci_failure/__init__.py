@@ -56,6 +56,7 @@ class CiFailure(Kind[Signature]):
     meaning_fields = ("errors", "failed_steps", "job", "workflow", "log")
     telltale_fields = frozenset({"errors", "failed_steps", "log"})
     defaults = Defaults(cosine_threshold=0.90, threshold=0.90, link_threshold=0.6, min_similarity=0.5)
+    twins = "an identical failure"
     weak_conflicts = frozenset({"cause", "error", "failing test", "thrown in"})
 
     def parse(self, row: Mapping[str, Any], record_id: str | None, origin: str) -> Record:

@@ -64,6 +64,7 @@ class CucumberCase(Kind[Behaviour]):
     meaning_fields = ("summary", "steps", "parsed_scenario")
     telltale_fields = frozenset({"steps", "gherkin"})
     defaults = Defaults(link_threshold=0.6, min_similarity=0.6, candidates=8)
+    twins = "identical Background, steps and examples"
     text_versions = (1, 2)
     weak_conflicts = frozenset({"subject", "numbers", "expected value"})
 

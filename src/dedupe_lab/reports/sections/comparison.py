@@ -15,17 +15,12 @@ _SIGNIFICANT = 0.05
 
 
 class Comparison:
-    """Each variant is a few settings, such as {"model": ...}.
-
-    By default: the other rule, and the other text versions.
-    """
+    """Each variant is a few settings, such as {"model": ...}. The default is the other built-in policy."""
 
     def __init__(self, study: Study, variants: Sequence[Mapping[str, Any]] | None = None) -> None:
         study.need_labels()
-        if not variants:
-            versions = [version for version in study.kind.text_versions if version != study.policy.text_version]
-            rule = {"policy": "guarded"} if study.policy.rule == "cosine" else {"policy": "cosine", "text_version": 1}
-            variants = [rule, *({"text_version": version} for version in versions)]
+        other_rule = {"policy": "guarded"} if study.policy.rule == "cosine" else {"policy": "cosine", "text_version": 1}
+        variants = variants or [other_rule]
         self._study = study
         self._others = {_name(study, other): other for other in (study.variant(**variant) for variant in variants)}
         self._tests = {name: paired_test(study, other) for name, other in self._others.items()}
@@ -91,9 +86,7 @@ def headline_chart(studies: Mapping[str, Study]) -> Block:
 def _name(study: Study, other: Study) -> str:
     ours, theirs = study.policy, other.policy
     differs = [theirs.label] * (ours.label != theirs.label) + [theirs.model] * (ours.model != theirs.model)
-    differs += [f"text version {theirs.text_version}"] * (
-        ours.text_version != theirs.text_version and ours.rule == theirs.rule
-    )
+    differs += [f"text version {theirs.text_version}"] * (ours.text_version != theirs.text_version)
     return ", ".join(differs) or f"{theirs.label} ({theirs.id})"
 
 

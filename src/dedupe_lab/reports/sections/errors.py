@@ -54,9 +54,7 @@ class Errors:
     def false_merges(self, count: int = 15) -> Block:
         study = self._study
         shown = (
-            SideBySide.of(
-                study.kind, ours.record, theirs.record, f"False merge. {study.decisions[ours.seq - 1].reason}"
-            )
+            SideBySide.of(study.kind, ours.record, theirs.record, f"Wrongly {study.decisions[ours.seq - 1].reason}")
             for ours, theirs in self._false[:count]
         )
         return side_by_side(shown, len(self._false))
