@@ -119,6 +119,56 @@ def test_corrections_export_as_labels_and_the_latest_word_stands():
         ("d", "c", "not_dup"),
     ]
     assert dl.calibrate("labels", 0.05).fitted_on == 2
+    for overwrite in (
+        lambda: opened.export_labels("labels"),
+        lambda: dl.calibrate("labels", 0.05, "labels/pairs.jsonl"),
+    ):
+        with pytest.raises(dl.DedupeLabError):
+            overwrite()
+    assert len(read_jsonl("labels/pairs.jsonl")) == 2
+
+
+def test_a_split_outlasts_a_later_merge_elsewhere(store):
+    dl.ingest([pattern("a"), pattern("x", REWORDED), pattern("b", LEAK)], store)
+    opened = dl.open_store(store)
+    opened.merge(opened.split("x").group_id, group_of(store)["b"])
+    opened.replay()
+    dl.ingest([pattern("copy", REWORDED)], store)
+    groups = group_of(store)
+    assert groups["a"] != groups["x"] == groups["b"] == groups["copy"]
+
+
+def test_after_a_replay_and_back_each_id_leads_to_its_own_records(store):
+    dl.ingest(sample_patterns(120), store)
+    opened, before = dl.open_store(store), group_of(store)
+    opened.replay("cosine", threshold=0.7)
+    opened.replay("guarded")
+    assert {id_: opened.suggestion(group_id).group_id for id_, group_id in before.items()} == group_of(store)
+
+
+def test_corrections_keep_recurrences_and_follow_the_type():
+    dl.ingest([pattern("a"), pattern("b", LOOP, failure_type="runaway_loop")], "s.duckdb")
+    opened, groups = dl.open_store("s.duckdb"), group_of("s.duckdb")
+    opened.approve(groups["a"])
+    dl.ingest([pattern("c")], "s.duckdb")
+    assert opened.merge(groups["a"], groups["b"]).recurrences == 1
+    opened.split("b")
+    assert opened.suggestion(groups["b"]).type == "eval"
+
+
+def test_a_quiet_weeks_audit_does_not_vouch_for_a_busy_one(store):
+    for week, (merges, size, verdict) in enumerate([(40, 40, "same"), (360, 10, "different")]):
+        dl.ingest([pattern(f"{week}-{n}") for n in range(merges + (week == 0))], store)
+        dl.open_store(store).draw_audit(size).to_csv("sheet.csv")
+        fill_sheet("sheet.csv", lambda _, said=verdict: said)
+        [live] = dl.open_store(store, encoding="utf-16").audit("sheet.csv")
+    assert (live["false_merge_rate"], live["latest_rate"], live["covered"]) == (0.9, 1, 400)
+
+
+def test_merges_that_a_replay_confirms_are_audited_under_the_new_policy(store):
+    dl.ingest([pattern("a"), pattern("b"), pattern("c")], store)
+    dl.open_store(store).replay(threshold=0.9)
+    assert sorted(dl.open_store(store).draw_audit().column("a")) == ["b", "c"]
 
 
 def test_an_audit_is_seeded_kept_by_policy_and_bounded(store, cli):

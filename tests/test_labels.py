@@ -145,3 +145,4 @@ def test_a_spot_check_is_seeded_and_read_back():
     assert Path("one.csv").read_bytes() == Path("two.csv").read_bytes()
     merged = sum(row["decision"] == "merged" for row in fill_sheet("one.csv", lambda _: "same"))
     assert f"By the 50 verdicts in one.csv, {merged / 50:.1%}" in workbench.spot_check(study, "one.csv")
+    assert "another policy" in workbench.spot_check(study.variant(policy="cosine"), "one.csv")

@@ -40,6 +40,7 @@ def test_independent_trials_get_the_exact_interval_and_clustered_ones_a_wider():
     independent = Rate.of((n, n < 10) for n in range(100))
     assert (independent.low, independent.high) == pytest.approx(tuple(binomtest(10, 100).proportion_ci()))
     clustered = Rate.of((n // 10, n < 10) for n in range(100))
+    assert Rate.of((n % 2, False) for n in range(400)).high > 0.5
     assert clustered.value == 0.1 and clustered.high > 2 * independent.high
 
 

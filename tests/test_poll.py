@@ -103,3 +103,11 @@ def test_documents_stay_unmarked_through_an_embedding_outage(collection, service
 def test_a_dead_firestore_is_an_outage_not_a_hang(monkeypatch):
     monkeypatch.setenv("FIRESTORE_EMULATOR_HOST", f"127.0.0.1:{free_port()}")
     assert "did not answer" in next(cycles("firestore://test/patterns", service_timeout=1)).outage
+
+
+def test_a_refused_file_is_read_under_the_settings_that_it_needed():
+    Path("drop").mkdir()
+    Path("drop/tickets.csv").write_text("subject\nThe printer is on fire\n")
+    assert next(cycles("drop")).set_aside == 1
+    assert next(cycles("drop", text_columns="subject")).created == 1
+    assert not dl.open_store("s.duckdb").rejects()

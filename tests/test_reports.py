@@ -112,3 +112,14 @@ def test_the_workflow_passes_actionlint(cli):
         [program("actionlint"), ".github/workflows/dedupe-lab.yml"], capture_output=True, text=True
     )
     assert (checked.returncode, checked.stdout) == (0, "")
+
+
+def test_a_failed_run_leaves_no_earlier_verdict_behind(cli):
+    write_jsonl("set/records.jsonl", [pattern("a")])
+    Path("own").mkdir()
+    Path("own/01_ingestion.ipynb").write_text(
+        (ROOT / "notebooks/01_ingestion.ipynb").read_text().replace("Ingestion(", "Gone(")
+    )
+    stale = write_jsonl("out/summary.md", ["Passed"])
+    run = cli("evaluate", "set", "--out", "out", "--notebooks", "own")
+    assert run.status == 2 and "01_ingestion.ipynb failed" in run.err and not stale.exists()

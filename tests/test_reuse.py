@@ -201,3 +201,15 @@ def test_the_notebooks_replay_makes_the_librarys_choices():
         if found.reused
     ]
     assert live and live == [(one.record.id, one.source.id, one.criterion) for one in replay_reuse(open_study("set"))]
+
+
+def test_a_diagnoser_that_repeats_a_wrong_answer_does_not_make_it_reusable():
+    library = dl.open_library("s.duckdb", lambda prompt: "always this")
+    library.lookup(timeout(1))
+    library.feedback(library.lookup(timeout(1)).lookup_id)
+    assert not any(library.lookup(timeout(1)).reused for _ in range(2))
+
+
+def test_a_placeholder_reuses_nothing():
+    library = dl.open_library("s.duckdb", Diagnoser())
+    assert not any(library.lookup({"errors": ["N/A"]}).reused for _ in range(2))

@@ -220,3 +220,7 @@ def test_the_prompt_of_a_ci_failure_follows_the_specification():
     tail = "\n".join(log.splitlines()[-10:])
     expected = f"ERROR: Build: broke | two | three\n\nSTEPS: a → b → c → d → e\n\nWORKFLOW: CI\n\nLOGS: {tail}"
     assert read_jsonl("out.jsonl")[0]["canonical_text"] == expected
+
+
+def test_a_missing_confidence_may_be_written_as_a_spreadsheet_does():
+    assert read([pattern("a", confidence="NaN")]) == read([pattern("a", confidence="n/a")]) == read([pattern("a")])

@@ -160,9 +160,13 @@ def calibrate(
     """Learn a policy from labels. `out` takes the policy file, and `report` a folder for its page."""
     from dedupe_lab.evaluation import calibrate as workflow
     from dedupe_lab.evaluation.study import open_study
+    from dedupe_lab.workflows.engine import read_policy
 
     if report and not out:
         raise InputError("a report describes a policy file, so name that file with `out`")
+    if out and Path(out).exists():
+        # Only a policy file is overwritten.
+        read_policy(Path(out))
     study = open_study(dataset, seed, **settings)
     result = workflow.calibrate(study, max_false_merge_rate, verifier)
     if out:

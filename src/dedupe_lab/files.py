@@ -33,7 +33,8 @@ def reading(path: Path, encoding: str = "utf-8") -> Iterator[None]:
     except UnicodeError:
         name = encoding.removesuffix("-sig").upper()
         raise InputError(
-            f"{path}: not {name} text. Save it as UTF-8, or name its encoding (--encoding utf-16, --encoding cp1252)"
+            f"{path}: not {name} text. Save it as UTF-8 or, for records, name its encoding (--encoding cp1252 "
+            "or utf-16)"
         ) from None
     except OSError as error:
         raise InputError(f"{path}: {(error.strerror or str(error)).lower()}") from None

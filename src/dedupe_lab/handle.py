@@ -89,7 +89,7 @@ class Store:
 
     def export_labels(self, folder: str | Path) -> int:
         """Write a data set for `calibrate` from the corrections and audit verdicts. Gives the number of pairs."""
-        from dedupe_lab.evaluation.audit import export_labels
+        from dedupe_lab.evaluation.export import export_labels
 
         return export_labels(self._database, self._engine(), Path(folder))
 
@@ -122,7 +122,7 @@ class Store:
         from dedupe_lab.evaluation.labelling import read_verdicts
 
         if verdicts:
-            judged = list(read_verdicts(Path(verdicts), ("audit_id",), self._settings.encoding))
+            judged = list(read_verdicts(Path(verdicts), ("audit_id",)))
             audit.record_verdicts(self._database, judged, self._settings.acting(actor))
         return audit.report(self._database)
 

@@ -70,6 +70,11 @@ class Settings(BaseSettings):
         except LookupError:
             raise ValueError("no such encoding") from None
 
+    @property
+    def reading(self) -> str:
+        """The settings that decide which records a file gives."""
+        return self.model_dump_json(include={"kind", "text_columns", "id_column", "encoding"})
+
     def tolerates(self, set_aside: int, read: int) -> bool:
         return set_aside <= self.max_reject_share * read + 1e-9
 

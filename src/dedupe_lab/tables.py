@@ -159,6 +159,11 @@ def write_jsonl(rows: Iterable[Row], file: TextIO) -> None:
     file.writelines(to_json(row) + "\n" for row in rows)
 
 
+def save_jsonl(rows: Iterable[Row], path: Path) -> None:
+    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        write_jsonl(rows, file)
+
+
 def write_csv(rows: Iterable[Row], columns: Sequence[str], file: TextIO) -> None:
     writer = csv.writer(file)
     writer.writerow(columns)

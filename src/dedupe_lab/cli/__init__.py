@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+from io import TextIOWrapper
 from typing import Annotated
 
 import typer
@@ -45,6 +46,8 @@ def _root(
 def main() -> None:
     # Records hold many small objects and few cycles; collecting at the default pace takes a fifth of an ingest.
     gc.set_threshold(50_000)
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="dedupe-lab")
     except BrokenPipeError:

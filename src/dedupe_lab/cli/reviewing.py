@@ -67,7 +67,7 @@ def explain(
 
 
 @app.command()
-@takes("store", "encoding")
+@takes("store")
 def audit(
     flags: Flags,
     out: Annotated[Path | None, Option(help="Draw a sample of recent merges into this CSV file.")] = None,
@@ -92,11 +92,9 @@ def audit(
             f"Wrote {len(sheet)} merges to {out}. Put same or different under verdict, then pass it as --verdicts."
         )
         report = store.audit()
-    elif not report[0]["judged"] if report else False:
+    elif report and not report[0]["judged"]:
         output.say("This policy has no verdicts yet. Draw a sample with --out sheet.csv.")
-    output.print_table(
-        report, form, "policy", "current", "merges", "judged", "false", "waiting", "false_merge_rate", "bound"
-    )
+    output.print_table(report, form, *(name for name in report.columns if name != "policy_id"))
 
 
 @suggestions.command("list")

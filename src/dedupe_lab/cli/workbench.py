@@ -169,7 +169,7 @@ def import_verdicts(
     from dedupe_lab.evaluation.labelling import read_verdicts, save_verdicts
 
     study = _study(flags, dataset)
-    judged = list(read_verdicts(sheet, ("a", "b"), study.settings.encoding))
+    judged = list(read_verdicts(sheet, ("a", "b")))
     output.print_one(save_verdicts(study.dataset, judged, study.settings.acting(actor)), form)
 
 

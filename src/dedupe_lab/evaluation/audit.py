@@ -1,24 +1,27 @@
 """Measures a live store's false-merge rate on random samples of its recent merges."""
 
 import random
-from collections.abc import Iterable
-from datetime import timedelta
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime, timedelta
+from statistics import fmean
+from typing import Any
 
 from dedupe_lab.errors import InputError
 from dedupe_lab.evaluation.labelling import SHEET_COLUMNS, Judged, sheet_row
-from dedupe_lab.evaluation.labels import Pair, cell
+from dedupe_lab.evaluation.labels import cell
 from dedupe_lab.evaluation.rates import anytime_upper_bound
-from dedupe_lab.files import replacing
 from dedupe_lab.store import audits, policies, records
 from dedupe_lab.store.database import Database
-from dedupe_lab.tables import Table, write_jsonl
+from dedupe_lab.tables import Table
 from dedupe_lab.text.normalize import clean
 from dedupe_lab.workflows.engine import Engine
-from dedupe_lab.workflows.prepare import record_row
 
 RECENT_DAYS = 30
-REPORT_COLUMNS = ("policy", "policy_id", "current", "merges", "judged", "false", "waiting", "false_merge_rate", "bound")
+REPORT_COLUMNS = (
+    *("policy", "policy_id", "current", "merges", "covered", "judged", "false", "waiting"),
+    *("false_merge_rate", "bound", "latest_rate"),
+)
 
 
 def draw(database: Database, engine: Engine, size: int, days: float, seed: int) -> Table:
@@ -27,9 +30,12 @@ def draw(database: Database, engine: Engine, size: int, days: float, seed: int) 
         raise InputError("the sample size and the number of days must be over 0")
     with database.session(write=True) as session:
         waiting = audits.pairs(session, engine.policy.id, judged=False)
-        recent = audits.undrawn_merges(session, engine.policy.id, session.now - timedelta(days=min(days, 36500)))
+        since = session.now - timedelta(days=min(days, 36500))
+        before = {row["decision"] for row in audits.pairs(session, engine.policy.id)}
+        made = audits.merges(session, engine.policy.id)
+        recent = [number for number, made_at in made.items() if made_at >= since and number not in before]
         drawn = random.Random(seed).sample(recent, min(len(recent), max(0, size - len(waiting))))
-        audits.add(session, drawn, engine.policy.id)
+        audits.add(session, drawn, engine.policy.id, since)
         sample = audits.pairs(session, engine.policy.id, judged=False)[:size]
         found = records.by_seq(
             session, engine.kind.name, {seq for row in sample for seq in (row["seq"], row["other_seq"])}
@@ -56,60 +62,41 @@ def record_verdicts(database: Database, judged: Iterable[Judged], actor: str) ->
 
 
 def report(database: Database) -> Table:
-    """One row a policy. `bound` holds at 95% confidence at every look at once."""
+    """One row a policy, the current one first. `bound` holds at 95% confidence at every look at once."""
     with database.session() as session:
-        known, current, rows = policies.by_id(session), policies.current(session), audits.tally(session)
-    for row in rows:
-        row["policy"] = known[row["policy_id"]].label
-        row["current"] = bool(current and current.id == row["policy_id"])
-        row["false_merge_rate"] = row["false"] / row["judged"] if row["judged"] else None
-        row["bound"] = anytime_upper_bound(row["false"], row["judged"]) if row["judged"] else None
+        current = policies.current(session)
+        rows = [
+            {"policy": policy.label, "policy_id": policy_id, "current": bool(current and current.id == policy_id)}
+            | _estimate(audits.merges(session, policy_id), audits.pairs(session, policy_id))
+            for policy_id, policy in policies.by_id(session).items()
+        ]
     return Table.of(sorted(rows, key=lambda row: not row["current"]), REPORT_COLUMNS)
 
 
-def export_labels(database: Database, engine: Engine, folder: Path) -> int:
-    """A data set for `calibrate`: the store's records, and its corrections and audit verdicts as pairs."""
-    if folder.exists() and (
-        not folder.is_dir() or {path.name for path in folder.iterdir()} - {"records.jsonl", "pairs.jsonl"}
-    ):
-        raise InputError(f"{folder} holds other files; export into a new folder")
-    with database.session() as session:
-        stored = dict(records.between(session, engine.kind.name, 0, records.decided_through(session)))
-        said = audits.human_verdicts(session)
-    latest = {record.id: seq for seq, record in stored.items()}
-    name = {seq: r.id if latest[r.id] == seq else f"{r.id}@{r.revision}" for seq, r in stored.items()}
-    pairs = [
-        Pair(
-            name[row["seq"]],
-            name[row["other_seq"]],
-            row["same"],
-            row["notes"] or "",
-            row["sampling"],
-            row["policy_id"],
-            row["actor"],
-        )
-        for row in said
-    ]
-    kept = _newest_that_agree(pairs)
-    files = {
-        "records.jsonl": (record_row(record) | {"id": name[seq]} for seq, record in stored.items()),
-        "pairs.jsonl": (pair.row() for pair in kept),
+def _estimate(made: Mapping[int, datetime], drawn: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """The merges between two draws are a stratum, weighted by its size: a quiet week must not vouch for a busy one."""
+    wrong = {row["decision"]: row["verdict"] == "different" for row in drawn if row["verdict"]}
+    counts = {
+        "merges": len(made),
+        "judged": len(wrong),
+        "false": sum(wrong.values()),
+        "waiting": len(drawn) - len(wrong),
     }
-    for filename, rows in files.items():
-        with replacing(folder / filename) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-            write_jsonl(rows, file)
-    return len(kept)
-
-
-def _newest_that_agree(pairs: list[Pair]) -> list[Pair]:
-    """People change their minds: of verdicts that cannot all be true, the later ones stand."""
-    together: dict[str, set[str]] = {}
-    kept: dict[frozenset[str], Pair] = {}
-    for pair in reversed(pairs):
-        ours, theirs = (together.setdefault(record_id, {record_id}) for record_id in (pair.a, pair.b))
-        joined = ours | theirs
-        barred = any(not other.same and other.key <= joined for other in kept.values()) if pair.same else ours is theirs
-        if pair.key not in kept and pair.a != pair.b and not barred:
-            kept[pair.key] = pair
-            together.update(dict.fromkeys(joined, joined) if pair.same else {})
-    return list(kept.values())[::-1]
+    draws = sorted({(row["drawn_at"], row["drawn_since"]) for row in drawn})
+    strata: dict[int, list[int]] = defaultdict(list)
+    for number, made_at in made.items():
+        first = next((at for at, (until, since) in enumerate(draws) if since <= made_at <= until), None)
+        if first is not None:
+            strata[first].append(number)
+    sampled = [
+        (len(numbers), verdicts)
+        for _, numbers in sorted(strata.items())
+        if (verdicts := [wrong[number] for number in numbers if number in wrong])
+    ]
+    covered = sum(size for size, _ in sampled)
+    if not covered:
+        return counts | {"covered": 0}
+    rate = sum(size * fmean(verdicts) for size, verdicts in sampled) / covered
+    effective = covered**2 / sum(size**2 / len(verdicts) for size, verdicts in sampled)
+    bound = anytime_upper_bound(rate * effective, effective)
+    return counts | {"covered": covered, "false_merge_rate": rate, "bound": bound, "latest_rate": fmean(sampled[-1][1])}

@@ -24,6 +24,7 @@ _FEWEST_GROUPS = 10
 _FOLDS = 3
 _ASSUMPTIONS = (
     "The labels are right, later records resemble these, and true groups are independent of each other. "
+    "The bound is for one look; retrying with more labels until it passes weakens it. "
     "A larger store holds more look-alikes, so audit it as it grows."
 )
 

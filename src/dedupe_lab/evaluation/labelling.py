@@ -12,11 +12,10 @@ from dedupe_lab.evaluation.datasets import Dataset
 from dedupe_lab.evaluation.labels import LabelReader, Pair, cell, label_files, read_verdict
 from dedupe_lab.evaluation.rates import Rate
 from dedupe_lab.evaluation.study import Study
-from dedupe_lab.files import replacing
 from dedupe_lab.kinds.base import Kind
 from dedupe_lab.model import Decision, Record
 from dedupe_lab.sources.readers import read_sheet
-from dedupe_lab.tables import OneRow, Table, write_jsonl
+from dedupe_lab.tables import OneRow, Table, save_jsonl
 from dedupe_lab.text.diff import differences
 from dedupe_lab.text.normalize import slug
 
@@ -96,9 +95,9 @@ def spot_check(study: Study, count: int = 50) -> Table:
     return _sheet(study, random.Random(study.seed).sample(compared, min(count, len(compared))), "spot_check")
 
 
-def read_verdicts(path: Path, keys: tuple[str, ...], encoding: str) -> Iterator[Judged]:
-    """A blank verdict and `skip` are left out."""
-    for where, row in read_sheet(path, ("verdict", *keys), encoding):
+def read_verdicts(path: Path, keys: tuple[str, ...]) -> Iterator[Judged]:
+    """A blank verdict and `skip` are left out. Sheets are written as UTF-8, whatever the records' encoding."""
+    for where, row in read_sheet(path, ("verdict", *keys)):
         verdict = cell(row, "verdict")
         if (same := read_verdict(verdict)) is not None:
             yield where, row, same
@@ -108,7 +107,7 @@ def read_verdicts(path: Path, keys: tuple[str, ...], encoding: str) -> Iterator[
 
 def keep_verdicts(path: Path) -> None:
     """A new sheet must not overwrite a person's work."""
-    if path.exists() and any(read_verdicts(path, (), "utf-8-sig")):
+    if path.exists() and any(read_verdicts(path, ())):
         raise InputError(f"{path} holds verdicts and is not overwritten; choose another name")
 
 
@@ -134,8 +133,7 @@ def save_verdicts(dataset: Dataset, judged: Sequence[Judged], actor: str) -> Sav
     pairs = reader.consistent([*earlier, *new], dataset.groups)
     reader.finish()
     path = folder / f"eval_pairs_v{version + 1}.jsonl"
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        write_jsonl((pair.row() for pair in pairs), file)
+    save_jsonl((pair.row() for pair in pairs), path)
     manifest.register(path)
     accuracy = spot_check_accuracy(judged)
     return SavedLabels(str(path), len(keys), len(pairs), str(accuracy) if accuracy.total else None)

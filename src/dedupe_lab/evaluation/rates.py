@@ -31,6 +31,7 @@ class Rate:
     def of(cls, trials: Iterable[tuple[Hashable, float]]) -> "Rate":
         """A 95% Clopper-Pearson interval, on a sample size shrunk by the design effect of the groups (Korn-Graubard).
 
+        That size is never more than the number of groups: a few groups with no error among them prove little.
         A trial may be any share from 0 to 1, such as a reciprocal rank; the interval is then on the wide side.
         """
         groups = _by_group(trials)
@@ -39,7 +40,7 @@ class Rate:
             return cls(0, 0, None, None)
         share = count / total
         variance = sum((hits - share * size) ** 2 for hits, size in groups) / total**2
-        size = min(total, share * (1 - share) / variance) if variance > 1e-18 else total
+        size = min(len(groups), share * (1 - share) / variance) if variance > 1e-18 else len(groups)
         tail = (1 + CONFIDENCE) / 2
         return cls(count, total, 1 - upper_bound((1 - share) * size, size, tail), upper_bound(share * size, size, tail))
 
@@ -89,14 +90,14 @@ def sample_needed(budget: float, rate: float = 0.0) -> int | None:
     return size
 
 
-def anytime_upper_bound(errors: int, total: int) -> float:
+def anytime_upper_bound(errors: float, total: float) -> float:
     """A bound that holds at every look at once, however often a growing sample is checked.
 
     A rate p is ruled out when the likelihood, averaged over the rates below p, is 20 times that of p. That ratio is a
     martingale under p, so by Ville's inequality it ever gets that high with a chance of at most 5%.
     """
     low, high = errors / total if total else 1.0, 1.0
-    right = total - errors
+    right = max(0.0, total - errors)
     while high - low > 1e-7:
         rate = (low + high) / 2
         averaged = betaln(errors + 1, right + 1) + math.log(betainc(errors + 1, right + 1, rate) / rate)

@@ -19,7 +19,7 @@ class PatternFields(BaseModel):
     title: Text | None = None
     summary: Text | None = None
     severity: Annotated[str, one_of(SEVERITIES)] = "medium"
-    confidence: Share | None = None
+    confidence: Share = None
     reproduction_context: Any = None
     type: Annotated[str, one_of(SUGGESTION_TYPES)] | None = None
 

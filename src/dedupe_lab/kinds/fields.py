@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ValidationError
 
 from dedupe_lab.errors import FieldError
-from dedupe_lab.text.normalize import clean, shorten, slug
+from dedupe_lab.text.normalize import clean, is_placeholder, shorten, slug
 
 MAX_TEXT_CHARACTERS = 200_000
 
@@ -43,8 +43,10 @@ def _text_list(value: Any) -> list[str]:
     return [text for item in as_list(value) if item is not None and (text := _bounded_text(item))]
 
 
-def _share(value: Any) -> float:
+def _share(value: Any) -> float | None:
     text = as_text(value).replace(",", ".")
+    if is_placeholder(text):
+        return None
     try:
         share = float(text[:-1]) / 100 if text.endswith("%") else float(text)
     except ValueError:
@@ -67,7 +69,7 @@ def one_of(choices: tuple[str, ...]) -> BeforeValidator:
 Text = Annotated[str, BeforeValidator(_bounded_text)]
 TextList = Annotated[list[str], BeforeValidator(_text_list)]
 Slug = Annotated[str, BeforeValidator(lambda value: slug(_bounded_text(value)) or "unknown")]
-Share = Annotated[float, BeforeValidator(_share)]
+Share = Annotated[float | None, BeforeValidator(_share)]
 
 
 def validate(schema: type[BaseModel], row: Mapping[str, Any]) -> dict[str, Any]:

@@ -133,7 +133,12 @@ def _parameters(
 def _run(parameters: Parameters, out: Path, notebooks: Path | None, settings: Settings) -> list[Executed]:
     out.mkdir(parents=True, exist_ok=True)
     # An earlier run's pages must not pass for this one's.
-    earlier = ["index.html", *(f"{name}{suffix}" for name in TITLES for suffix in (".html", ".ipynb"))]
+    earlier = [
+        "index.html",
+        "summary.md",
+        "metrics.json",
+        *(f"{name}{suffix}" for name in TITLES for suffix in (".html", ".ipynb")),
+    ]
     if (notebooks and notebooks.resolve() == out.resolve()) or out.resolve().name == "notebooks":
         raise InputError(f"the executed notebooks would overwrite those in {out}; choose another --out")
     for name in earlier:

@@ -1,4 +1,4 @@
-"""Merges drawn for audit, their verdicts, and what corrections say about pairs."""
+"""Each policy's merges, those drawn for audit with their verdicts, and what corrections say about pairs."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
@@ -7,31 +7,39 @@ from typing import Any
 from dedupe_lab.store.database import Session, among
 from dedupe_lab.store.schema import INT
 
-_POLICY_MERGE = "outcome = 'merged' AND policy_id IS NOT NULL"
+
+def merges(session: Session, policy_id: str) -> dict[int, datetime]:
+    """When the policy made each merge, or confirmed it in a replay. One that a person has since corrected counts."""
+    made = "SELECT number, decided_at FROM decisions WHERE outcome = 'merged' AND policy_id = $1"
+    confirmed = "SELECT decision, confirmed_at FROM confirmations WHERE policy_id = $1"
+    return dict(session.run(f"{made} UNION ALL {confirmed} ORDER BY 1", policy_id))
 
 
-def undrawn_merges(session: Session, policy_id: str, since: datetime) -> list[int]:
-    """Merges that a person has corrected since are among them: they were made, and count."""
-    return session.column(
-        f"""SELECT number FROM decisions WHERE {_POLICY_MERGE} AND policy_id = $1 AND decided_at >= $2
-        AND number NOT IN (SELECT decision FROM audits) ORDER BY number""",
+def confirm(session: Session, seqs: Sequence[int], policy_id: str) -> None:
+    """These records stay where an earlier policy merged them, and this one would have done the same."""
+    standing = session.column(
+        f"""SELECT d.number FROM placements p JOIN decisions d ON d.number = p.decision
+        WHERE p.seq {among(1, INT)} AND d.outcome = 'merged' AND d.policy_id <> $2
+        AND d.number NOT IN (SELECT decision FROM confirmations WHERE policy_id = $2) ORDER BY d.number""",
+        list(seqs),
         policy_id,
-        since,
     )
+    shared = {"policy_id": policy_id, "confirmed_at": session.now}
+    session.append("confirmations", [{"decision": number, **shared} for number in standing])
 
 
-def add(session: Session, decision_numbers: Sequence[int], policy_id: str) -> None:
+def add(session: Session, decision_numbers: Sequence[int], policy_id: str, since: datetime) -> None:
     """A merge is judged against the record that stood for its group at the time."""
     found = session.run(
-        f"""SELECT d.number, (SELECT c.seq FROM decisions c WHERE c.group_id = d.group_id AND c.seq <> d.seq
-            AND NOT EXISTS (SELECT 1 FROM decisions l WHERE l.seq = c.seq AND l.number > c.number
-            AND l.number < d.number)
-            ORDER BY c.number LIMIT 1)
-        FROM decisions d WHERE d.number {among(1, INT)}""",
+        f"""SELECT d.number, (
+            SELECT c.seq FROM decisions c WHERE c.group_id = d.group_id AND c.seq <> d.seq AND NOT EXISTS (
+                SELECT 1 FROM decisions l WHERE l.seq = c.seq AND l.number > c.number AND l.number < d.number
+            ) ORDER BY c.number LIMIT 1
+        ) FROM decisions d WHERE d.number {among(1, INT)}""",
         list(decision_numbers),
     )
     other = dict(found)
-    shared = {"policy_id": policy_id, "drawn_at": session.now}
+    shared = {"policy_id": policy_id, "drawn_since": since, "drawn_at": session.now}
     session.append("audits", [{"decision": n, "other_seq": other[n], **shared} for n in decision_numbers if other[n]])
 
 
@@ -52,16 +60,6 @@ def judge(session: Session, same_by_number: Mapping[int, bool], actor: str) -> N
         )
 
 
-def tally(session: Session) -> list[dict[str, Any]]:
-    return session.rows(
-        f"""SELECT p.policy_id, (SELECT count(*) FROM decisions WHERE {_POLICY_MERGE} AND policy_id = p.policy_id)
-        AS merges,
-            count(a.verdict) AS judged, count(*) FILTER (WHERE a.verdict = 'different') AS "false",
-            count(a.number) - count(a.verdict) AS waiting
-        FROM policies p LEFT JOIN audits a ON a.policy_id = p.policy_id GROUP BY p.policy_id ORDER BY p.policy_id"""
-    )
-
-
 def human_verdicts(session: Session) -> list[dict[str, Any]]:
     """Oldest first. A split says that a record differs from its old group; a merge, that two groups are the same."""
     corrections = session.rows(
@@ -69,7 +67,7 @@ def human_verdicts(session: Session) -> list[dict[str, Any]]:
         FROM corrections ORDER BY number"""
     )
     audited = [
-        row | {"same": row["verdict"] == "same", "notes": None, "made_at": row["judged_at"], "sampling": "random"}
+        row | {"same": row["verdict"] == "same", "notes": None, "made_at": row["judged_at"], "sampling": "audit"}
         for row in pairs(session, judged=True)
     ]
     return sorted(corrections + audited, key=lambda row: row["made_at"])

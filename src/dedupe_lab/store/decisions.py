@@ -128,9 +128,8 @@ def stream(database: Database, current: bool = False, after: int = 0) -> Iterato
 
 
 def placed_by_person(session: Session, action: str) -> set[int]:
-    """The records whose latest correction is a `split`, or a `merge`."""
-    latest = "SELECT max(number) FROM decisions WHERE action IN ('split', 'merge') GROUP BY seq"
-    return set(session.column(f"SELECT seq FROM decisions WHERE action = $1 AND number IN ({latest})", action))
+    """The records that a person has ever moved by a `split`, or by a `merge`."""
+    return set(session.column("SELECT seq FROM decisions WHERE action = $1", action))
 
 
 def tally(session: Session, after_seq: int) -> dict[str, Any]:

@@ -53,7 +53,7 @@ def recount(session: Session, group_ids: Collection[str]) -> None:
 def refound(session: Session, group_id: str) -> None:
     """If a group's first record has left it, the oldest that remains stands for it."""
     session.run(
-        """UPDATE groups SET founder_seq = r.seq, title = r.title FROM records r
+        """UPDATE groups SET founder_seq = r.seq, title = r.title, type = r.type FROM records r
         WHERE group_id = $1 AND r.seq = (SELECT min(seq) FROM placements WHERE group_id = $1)
         AND founder_seq NOT IN (SELECT seq FROM placements WHERE group_id = $1)""",
         group_id,
@@ -75,13 +75,27 @@ def redirect(session: Session, group_id: str, into: str) -> None:
     session.run("DELETE FROM links WHERE group_id = other_group_id")
 
 
-def set_status(session: Session, group: Mapping[str, Any], status: str, actor: str, notes: str | None) -> None:
-    """Records queued later than this moment count as recurrences."""
+def follow_records(session: Session) -> None:
+    """An absorbed id whose records have all moved on leads to where its first record is now. A verdict stays put."""
+    session.run(
+        """UPDATE groups SET merged_into = p.group_id FROM placements p
+        WHERE p.seq = groups.founder_seq AND groups.status = 'pending' AND groups.merged_into <> p.group_id
+        AND groups.group_id NOT IN (
+            SELECT d.group_id FROM decisions d JOIN placements n ON n.seq = d.seq
+            JOIN groups g ON g.group_id = d.group_id AND g.merged_into = n.group_id
+        )"""
+    )
+
+
+def set_status(
+    session: Session, group: Mapping[str, Any], status: str, actor: str, notes: str | None, through: int | None = None
+) -> None:
+    """Records queued after `through`, which by default is this moment, count as recurrences."""
     session.run(
         "UPDATE groups SET status = $2, verdict_through = $3, updated_at = $4 WHERE group_id = $1",
         group["group_id"],
         status,
-        decided_through(session),
+        decided_through(session) if through is None else through,
         session.now,
     )
     change = {"previous_status": group["status"], "new_status": status, "actor": actor, "notes": notes}

@@ -40,11 +40,13 @@ def mark_mended(session: Session, records: Sequence[Record]) -> None:
     """A new record mends a reject with its id or, where the reject had none, one from the same place."""
     waiting = session.run("SELECT number, record_id, source, row_number FROM rejects WHERE mended_at IS NULL")
     ids, origins = {record.id for record in records}, {record.origin for record in records}
-    whole_files = {origin.rpartition(":")[0] for origin in origins if ".feature" in origin}
+    files = {origin.rpartition(":")[0] for origin in origins}
     mended = [
         number
         for number, record_id, source, row in waiting
-        if (record_id in ids if record_id else f"{source}:{row}" in origins or source in whole_files)
+        if record_id in ids
+        or (not record_id and f"{source}:{row}" in origins)
+        or (not record_id and source in files and (row == 0 or ".feature" in source))
     ]
     if mended:
         session.run(f"UPDATE rejects SET mended_at = $1 WHERE number {among(2, INT)}", session.now, mended)

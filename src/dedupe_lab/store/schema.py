@@ -41,7 +41,10 @@ TABLES = {
         int="number row_number", text="reject_key source field reason content record_id", time="seen_at mended_at"
     ),
     "corrections": _columns(int="number seq other_seq", flag="same", text="actor notes", time="made_at"),
-    "audits": _columns(int="number decision other_seq", text="policy_id verdict actor", time="drawn_at judged_at"),
+    "audits": _columns(
+        int="number decision other_seq", text="policy_id verdict actor", time="drawn_since drawn_at judged_at"
+    ),
+    "confirmations": _columns(int="number decision", text="policy_id", time="confirmed_at"),
     "polled_files": _columns(int="number", text="stamp"),
     # Reuse of CI diagnoses.
     "failures": _columns(int="number", text="failure_id content_hash prompt_hash fields", time="seen_at"),

@@ -27,7 +27,7 @@ def is_store(source: Source) -> bool:
 
 def shown_name(source: str) -> str:
     """Without the password that a store's address may hold."""
-    return source.rpartition("/")[2].partition("?")[0] if "://" in source else source
+    return source.rpartition("@")[2].partition("?")[0] if "://" in source else source
 
 
 def read_corpus(source: Source, settings: Settings) -> tuple[Kind[Any], list[Record], list[Reject]]:

@@ -40,6 +40,7 @@ def split(
         decision = Decision(item.seq, item.record.id, item.record.revision, "created", new_id, reason)
         decisions.record(session, [decision], "split", None, actor, notes)
         groups.refound(session, placed)
+        groups.follow_records(session)
         _keep_as_label(session, item.seq, groups.resolve(session, placed)["founder_seq"], False, actor, notes)
         session.run("DELETE FROM links WHERE seq = $1", item.seq)
         _refile(session, engine, item, placed)
@@ -99,7 +100,9 @@ def _inherit_verdict(
 ) -> None:
     """A verdict is final, so records that have one never go back to pending."""
     why = f"took over the verdict of {suggestion_id(absorbed['group_id'])} on merging"
-    groups.set_status(session, target, absorbed["status"], actor, f"{why}: {notes}" if notes else why)
+    groups.set_status(
+        session, target, absorbed["status"], actor, f"{why}: {notes}" if notes else why, absorbed["verdict_through"]
+    )
 
 
 def _keep_as_label(session: Session, seq: int, other_seq: int, same: bool, actor: str, notes: str | None) -> None:

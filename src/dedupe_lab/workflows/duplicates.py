@@ -61,6 +61,9 @@ class Findings:
         )
 
     def accept(self, path: Path) -> None:
+        if path.exists():
+            # Only a baseline is overwritten.
+            _read_baseline(path)
         groups = [[_Accepted(id=record.id, content=record.content_hash) for record in group] for group in self.groups]
         write_text(path, _Baseline(groups=groups).model_dump_json(indent=1) + "\n")
 

@@ -70,15 +70,17 @@ def _folder_cycle(folder: Path, database: Database, intake: Intake, settings: Se
         done = set(session.column("SELECT stamp FROM polled_files"))
     for path in filter(is_readable, sorted(folder.resolve().iterdir())):
         stamp = _stamp(path)
-        if stop.is_set() or stamp in done or not _settled(path, stamp):
+        # A file that could not be read gets another chance under other settings.
+        refusal = f"{stamp} {settings.reading}"
+        if stop.is_set() or stamp in done or refusal in done or not _settled(path, stamp):
             continue
-        _read_file(path, intake, settings)
+        readable = _read_file(path, intake, settings)
         with database.session(write=True) as session:
-            session.append("polled_files", [{"stamp": stamp}])
+            session.append("polled_files", [{"stamp": stamp if readable else refusal}])
     intake.drain(stop=stop.is_set)
 
 
-def _read_file(path: Path, intake: Intake, settings: Settings) -> None:
+def _read_file(path: Path, intake: Intake, settings: Settings) -> bool:
     reader, expected = RecordReader(settings), intake.kind()
     readable = False
     try:
@@ -94,6 +96,7 @@ def _read_file(path: Path, intake: Intake, settings: Settings) -> None:
         if readable:
             raise
         intake.add([Reject(str(path), 0, None, str(error).removeprefix(str(path)).lstrip(":, "), "")])
+    return readable
 
 
 def _stamp(path: Path) -> str | None:

@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from dedupe_lab.errors import InputError
-from dedupe_lab.files import replacing
 from dedupe_lab.kinds.base import Kind
 from dedupe_lab.model import Record, Reject
 from dedupe_lab.settings import Settings
 from dedupe_lab.sources.readers import Source, is_path
 from dedupe_lab.sources.records import RecordReader
-from dedupe_lab.tables import OneRow, write_jsonl
+from dedupe_lab.tables import OneRow, save_jsonl
 from dedupe_lab.workflows.engine import choose_policy
 
 
@@ -56,6 +55,5 @@ def prepare(source: Source, out: Path, settings: Settings) -> Prepared:
                 written += 1
                 yield processed_row(parsed, reader.kind, version)
 
-    with replacing(out) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        write_jsonl(rows(), file)
+    save_jsonl(rows(), out)
     return Prepared(str(out), written, len(problems), tuple(problems))

@@ -8,7 +8,7 @@ from dedupe_lab.matching.deduplicator import Replayer
 from dedupe_lab.matching.items import Item
 from dedupe_lab.model import Decision, Match, suggestion_id
 from dedupe_lab.settings import Settings
-from dedupe_lab.store import decisions, groups
+from dedupe_lab.store import audits, decisions, groups
 from dedupe_lab.store.database import Database, Session
 from dedupe_lab.tables import Table
 from dedupe_lab.workflows.adoption import adopt, check_model, decided_items, store_engine
@@ -140,6 +140,8 @@ def _apply(
     for group_id, founder in store.founder_of.items():
         if placed[founder] != group_id:
             groups.redirect(session, group_id, placed[founder])
+    groups.follow_records(session)
+    audits.confirm(session, [decision.seq for decision in rehomed if decision.match], policy_id)
     # A person has already said that a split-off record is no duplicate.
     judged = decisions.placed_by_person(session, "split")
     session.run("DELETE FROM links")

@@ -171,13 +171,13 @@ def open_index(source: Source, settings: Settings) -> SearchIndex:
     def build() -> SearchIndex:
         kind, records, rejects = read_corpus(source, settings)
         if not records:
-            raise InputError(f"{source}: no records")
+            raise InputError("the store holds no records")
         return SearchIndex.build(kind, records, model, settings, [str(reject) for reject in rejects])
 
     if not is_path(source):
         return build()
-    reading = settings.model_dump(include={"kind", "text_columns", "id_column", "encoding", "text_version"})
-    name = digest(str(source), str(Path(source).resolve()), reading, model, settings.embedding_url)[:24]
+    chosen = settings.reading, settings.text_version, model, settings.embedding_url
+    name = digest(str(source), str(Path(source).resolve()), chosen)[:24]
     path = settings.cache_dir.expanduser() / "search" / f"{name}.npz"
     stamp = digest(checksum(source, settings), model_identity(model), __version__)
     if index := SearchIndex.load(path, stamp, settings):

@@ -102,7 +102,9 @@ def _later_first(one: Item, other: Item) -> tuple[Item, Item]:
 def spot_check(study: Study, path: str | Path, count: int = 50) -> str:
     """Write the seeded sheet or, if it is there and has verdicts, read them back. Verdicts are never overwritten."""
     path = Path(path)
-    judged = list(labelling.read_verdicts(path, ("a", "b"), study.settings.encoding)) if path.exists() else []
+    judged = list(labelling.read_verdicts(path, ("a", "b"))) if path.exists() else []
+    if any(row.get("policy_id") != study.policy.id for _, row, _ in judged):
+        return f"{path.name} holds verdicts on another policy's decisions. Move it away to get a sheet for this one."
     if judged:
         return (
             f"By the {len(judged)} verdicts in {path.name}, {labelling.spot_check_accuracy(judged)} of decisions "

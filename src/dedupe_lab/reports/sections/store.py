@@ -96,7 +96,7 @@ class StoreHealth:
         return list_suggestions(self._database, {}, recurred=True, sort="size").select(*_SHOWN)
 
     def audits(self) -> Table:
-        rates = ("false_merge_rate", "bound")
+        rates = ("false_merge_rate", "bound", "latest_rate")
         return Table.of(
             {**row, **{name: "undefined" if row[name] is None else f"{row[name]:.1%}" for name in rates}}
             for row in self._audits

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from pkgutil import resolve_name
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError, field_validator
 
 from dedupe_lab.errors import InputError, ServiceUnavailable
 from dedupe_lab.files import reading
@@ -25,6 +25,13 @@ _INSTRUCTION = "You diagnose failed CI jobs. State the root cause and the fix in
 class Rule(BaseModel):
     pattern: re.Pattern[str]
     diagnosis: str = Field(min_length=1)
+
+    @field_validator("pattern")
+    @classmethod
+    def _selective(cls, pattern: re.Pattern[str]) -> re.Pattern[str]:
+        if pattern.search(""):
+            raise ValueError("it matches empty text, and so every failure")
+        return pattern
 
 
 class _Rules(BaseModel):

@@ -85,13 +85,13 @@ class Library:
             ruled_out = [match for match in wrong if match["failure"] in same]
             found = next((d for d in diagnoses.current(session, same) if not _among(d, ruled_out)), None)
         chosen = Choice("exact", "the same failure was diagnosed before", criterion="hash")
-        if found is None:
+        if found is None or self._engine.kind.is_placeholder(record):
             try:
                 [item] = self._engine.prepare([(0, record)])
                 chosen, found, alike = self._search(item, wrong)
                 ruled_out += alike
             except ServiceUnavailable as outage:
-                chosen, error = Choice("miss", "the search could not be run"), str(outage)
+                chosen, found, error = Choice("miss", "the search could not be run"), None, str(outage)
         with self._database.session(write=True) as session:
             if chosen.outcome in ("hint", "miss") and (ruled := self._by_rule(session, record, item, ruled_out)):
                 chosen, found = ruled
@@ -194,8 +194,10 @@ def _stored_text(text: str) -> str:
 
 
 def _among(diagnosis: Diagnosis, wrong: list[dict[str, Any]]) -> bool:
-    """The same words under another number are the same wrong match, unless they were recorded after the feedback."""
-    return any(m["diagnosis"] == diagnosis["diagnosis"] and diagnosis["recorded_at"] <= m["given_at"] for m in wrong)
+    """The same words under another number are the same wrong match, unless a person recorded them after the
+    feedback."""
+    matches = (match for match in wrong if match["diagnosis"] == diagnosis["diagnosis"])
+    return any(not diagnosis["actor"] or diagnosis["recorded_at"] <= match["given_at"] for match in matches)
 
 
 def _keep(session: Session, record: Record, chosen: Choice, found: Diagnosis | None) -> Lookup:

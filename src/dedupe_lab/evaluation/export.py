@@ -1,0 +1,52 @@
+"""What people have said about a store's records, as a data set for `calibrate`."""
+
+from pathlib import Path
+
+from dedupe_lab.errors import InputError
+from dedupe_lab.evaluation.labels import Pair
+from dedupe_lab.store import audits, records
+from dedupe_lab.store.database import Database
+from dedupe_lab.tables import save_jsonl
+from dedupe_lab.workflows.engine import Engine
+from dedupe_lab.workflows.prepare import record_row
+
+
+def export_labels(database: Database, engine: Engine, folder: Path) -> int:
+    """A data set for `calibrate`: the store's records, and its corrections and audit verdicts as pairs."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} is not empty, and is not overwritten; export into a new folder")
+    with database.session() as session:
+        stored = dict(records.between(session, engine.kind.name, 0, records.decided_through(session)))
+        said = audits.human_verdicts(session)
+    latest = {record.id: seq for seq, record in stored.items()}
+    name = {seq: r.id if latest[r.id] == seq else f"{r.id}@{r.revision}" for seq, r in stored.items()}
+    pairs = [
+        Pair(
+            name[row["seq"]],
+            name[row["other_seq"]],
+            row["same"],
+            row["notes"] or "",
+            row["sampling"],
+            row["policy_id"],
+            row["actor"],
+        )
+        for row in said
+    ]
+    kept = _newest_that_agree(pairs)
+    save_jsonl((record_row(record) | {"id": name[seq]} for seq, record in stored.items()), folder / "records.jsonl")
+    save_jsonl((pair.row() for pair in kept), folder / "pairs.jsonl")
+    return len(kept)
+
+
+def _newest_that_agree(pairs: list[Pair]) -> list[Pair]:
+    """People change their minds: of verdicts that cannot all be true, the later ones stand."""
+    together: dict[str, set[str]] = {}
+    kept: dict[frozenset[str], Pair] = {}
+    for pair in reversed(pairs):
+        ours, theirs = (together.setdefault(record_id, {record_id}) for record_id in (pair.a, pair.b))
+        joined = ours | theirs
+        barred = any(not other.same and other.key <= joined for other in kept.values()) if pair.same else ours is theirs
+        if pair.key not in kept and pair.a != pair.b and not barred:
+            kept[pair.key] = pair
+            together.update(dict.fromkeys(joined, joined) if pair.same else {})
+    return list(kept.values())[::-1]
