@@ -177,3 +177,19 @@ def test_our_figures_agree_with_the_independent_scorer_on_both_stores(folder, st
     theirs, ours = json.loads(subprocess.check_output(scorer)), open_study(dataset).figures()
     for name in ("false_merge_rate", "merge_recall", "surfaced_recall", "link_precision"):
         assert ours[name] == pytest.approx(theirs[name], abs=1e-4)
+
+
+def test_a_title_is_the_same_with_or_without_a_hyphen():
+    steps = 'Given I am on the login page\nWhen I click {}"Forgot password"\nThen I receive an email'
+    assert (
+        scenarios(f"Reset by email\n{steps.format('')}", f"Reset by e-mail\n{steps.format('on ')}")["outcome"]
+        == "merged"
+    )
+
+
+def test_a_subject_does_not_run_on_into_its_body():
+    tickets = [
+        {"subject": "Export to CSV fails", "body": "Export to CSV fails with error 500."},
+        {"subject": "CSV export failing", "body": "Exporting to CSV fails with a 500 error."},
+    ]
+    assert second(*tickets, text_columns=["subject", "body"])["outcome"] == "merged"

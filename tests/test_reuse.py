@@ -213,3 +213,10 @@ def test_a_diagnoser_that_repeats_a_wrong_answer_does_not_make_it_reusable():
 def test_a_placeholder_reuses_nothing():
     library = dl.open_library("s.duckdb", Diagnoser())
     assert not any(library.lookup({"errors": ["N/A"]}).reused for _ in range(2))
+
+
+def test_two_refused_services_never_share_a_diagnosis():
+    library = dl.open_library("s.duckdb", Diagnoser())
+    addresses = ("127.0.0.1:5432", "127.0.0.1:6379", "10.0.0.9:5432")
+    found = [library.lookup(failure("f", f"Error: connect ECONNREFUSED {address}")) for address in addresses]
+    assert [one.diagnosis for one in found] == ["diagnosis 1", "diagnosis 2", "diagnosis 1"]

@@ -97,7 +97,7 @@ def test_duplicates_fail_a_check_only_when_they_are_not_accepted(suite, cli):
     (suite / "y.feature").write_text(COPY.format("Damaged by a pet"))
     listed = cli("duplicates", suite, "--html", "report.html")
     assert (
-        listed.status == 0 and "features/y.feature:2" in listed.out and "[Damaged by a pet → Eaten atlas]" in listed.out
+        listed.status == 0 and "features/y.feature:2" in listed.out and "[Eaten atlas → Damaged by a pet]" in listed.out
     )
     assert "&lt;b&gt;parrot" in Path("report.html").read_text()
     assert (cli("duplicates", suite, "--check").status, check().status) == (1, 2)

@@ -134,7 +134,7 @@ def as_cell(value: Any) -> str:
     if value is None:
         return ""
     if isinstance(value, float):
-        return f"{value:.3f}"
+        return f"{value:.4f}"
     if isinstance(value, datetime):
         return f"{value.astimezone(UTC):%Y-%m-%d %H:%M:%S}Z"
     return ", ".join(map(as_cell, value)) if isinstance(value, list | tuple) else str(value)
@@ -180,3 +180,7 @@ def _csv_cell(value: Any) -> Any:
 def unguarded(cell: str) -> str:
     """A cell of our own CSV, without the apostrophe that kept a spreadsheet from running it."""
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.0f} {noun}" + ("" if count == 1 else "s")

@@ -50,9 +50,6 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="dedupe-lab")
-    except BrokenPipeError:
-        # The reader, such as `head`, has all it wants.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except DedupeLabError as error:
         say(f"error: {error}")
         sys.exit(BAD_INPUT)

@@ -66,6 +66,8 @@ def ingest(
 
 
 def _summary(result: "IngestResult") -> str:
+    from dedupe_lab.tables import counted
+
     counts = {
         "already known": result.already_known,
         "recurred after a verdict": result.recurrences,
@@ -74,7 +76,9 @@ def _summary(result: "IngestResult") -> str:
         "still queued": result.queued,
     }
     rest = "".join(f", {count:,} {what}" for what, count in counts.items() if count)
-    return f"Read {result.read:,} rows: {result.created:,} new groups, {result.merged:,} merged{rest}."
+    return (
+        f"Read {counted(result.read, 'row')}: {counted(result.created, 'new group')}, {result.merged:,} merged{rest}."
+    )
 
 
 def _report(result: "IngestResult", form: str | None) -> None:

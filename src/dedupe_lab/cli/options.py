@@ -1,12 +1,14 @@
 """Options that several commands share. Those that are settings are declared once, and handed over as a dict."""
 
 import inspect
+import os
+import sys
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from typer import Option
+from typer import Exit, Option
 
 Format = Annotated[Literal["table", "jsonl", "csv"], Option("--format", help="How to print the result.")]
 Actor = Annotated[str | None, Option(help="Who is acting. Default: the system user.")]
@@ -50,7 +52,13 @@ def takes(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
             from dedupe_lab.cli.output import start_logs
 
             start_logs(values.get("logs", False))
-            command(flags, **values)
+            try:
+                command(flags, **values)
+                sys.stdout.flush()
+            except BrokenPipeError:
+                # The reader, such as `head`, has all it wants. 141 is the shell's status for that; 1 would mean a gate.
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+                raise Exit(141) from None
 
         own = list(inspect.signature(command).parameters.values())[1:]
         added = [

@@ -87,7 +87,7 @@ def duplicates(
         output.say(f"Accepted {findings.count('duplicate'):,} duplicates in {baseline}.")
     new = findings.count("duplicate", accepted=False) if (check or baseline) and not accept else 0
     if new:
-        output.say(f"failed: {new:,} duplicates are not accepted. Remove them, or run with --baseline FILE --accept.")
+        output.say(f"failed: {new:,} not accepted. Remove what repeats, or run with --baseline FILE --accept.")
     output.report_problems(findings.rejects)
     output.finish(bool(new), output.too_many_rejects(flags, len(findings.rejects), findings.records))
 

@@ -57,6 +57,8 @@ def record_verdicts(database: Database, judged: Iterable[Judged], actor: str) ->
             if cell(row, "audit_id") not in number_of:
                 raise InputError(f'{where}: this store drew no audit "{cell(row, "audit_id")}"')
             verdicts[number_of[cell(row, "audit_id")]] = same
+        if not verdicts:
+            raise InputError("no row has a verdict; write same or different in the verdict column")
         audits.judge(session, verdicts, clean(actor))
     return len(verdicts)
 

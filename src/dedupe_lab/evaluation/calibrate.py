@@ -225,6 +225,11 @@ def _summary(study: Study, fit: _Fit, budget: float, needed: int | None) -> str:
         )
     elif study.dataset.groups:
         advice = f"Too few labels: {takes}, so label about {needed:,} more records like these."
+    elif needed > (merges := sum(decision.match is not None for decision in study.replayer.decide(fit.policy))):
+        advice = (
+            f"Too few labels: {takes}, about {needed:,} more, and these records give only {merges:,} merges. "
+            "Add records, or use the policy as it is and audit the store as it grows."
+        )
     else:
         advice = (
             f"Too few labels: {takes}. Label about {needed:,} more, drawn with "

@@ -31,7 +31,7 @@ def best_guess(tuning: Mapping[float, Sequence[Trial]], budget: float, default: 
     most = max(map(_right, tuning.values()))
     useful = {threshold: trials for threshold, trials in tuning.items() if _right(trials) >= _USEFUL * most}
     within = [threshold for threshold, trials in useful.items() if _cautious_rate(trials) <= budget]
-    if default in tuning and _errors(tuning[default]) <= budget * len(tuning[default]):
+    if default is not None and default in tuning and _errors(tuning[default]) <= budget * len(tuning[default]):
         within.append(default)
     if within:
         return max(within, key=lambda threshold: (_right(tuning[threshold]), threshold == default, threshold))

@@ -22,6 +22,8 @@ from dedupe_lab.text.normalize import slug
 SHEET_COLUMNS = ("verdict", "notes", "differences", "text_a", "text_b", "a", "b", "sampling", "policy_id", "decision")
 # A spreadsheet's cell holds 32,767 characters.
 _CELL_CHARACTERS = 8000
+# This far under a possible duplicate, a pair teaches nothing.
+_FAR = 0.1
 
 # A row of a sheet, with where it stands and its verdict.
 Judged = tuple[str, Mapping[str, Any], bool]
@@ -68,6 +70,8 @@ def informative_pairs(study: Study, count: int) -> Table:
         closest = decision.match or decision.runner_up
         if closest is None or closest.evidence.score == 1 or closest.record_id == decision.record_id:
             continue
+        if closest.evidence.score < study.policy.link_threshold - _FAR:
+            continue
         ids, groups = frozenset((decision.record_id, closest.record_id)), (decision.group_id, closest.group_id)
         if ids not in labelled and not ids <= dataset.groups.keys() and (decision.match or groups not in seen):
             seen.add(groups)
@@ -86,6 +90,12 @@ def random_merges(study: Study, count: int) -> Table:
     merges = [d for d in study.decisions if d.match and founders[d.group_id] != d.record_id]
     random.Random(study.seed).shuffle(merges)
     fresh = [d for d in merges if d.record_id not in judged and fitted.isdisjoint((d.record_id, founders[d.group_id]))]
+    if not fresh:
+        raise InputError(
+            f"none of this policy's {len(merges):,} merges is left to draw: each has a label, or a record "
+            "that was used "
+            "for tuning. A bound needs more records"
+        )
     return _sheet(study, fresh[:count], "random")
 
 

@@ -15,6 +15,8 @@ from dedupe_lab.text.words import in_preferred_words, overlap
 WEAK_CONFLICTS = frozenset({"wording", "cause", "possible negation", "possible roles"})
 # Under this share of common words, the same thing may be denied or ordered in another way.
 _REWORDED = 0.6
+# Unrelated texts differ everywhere, and naming one place would explain nothing.
+_RELATED = 0.6
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +56,11 @@ def compare_prose(ours: Prose, theirs: Prose, similarity: float) -> Evidence:
     for conflict in filter(None, judged):
         doubtful = shared < _REWORDED and conflict.name in ("negation", "roles") and "_" not in conflict.ours
         conflicts.append(replace(conflict, name=f"possible {conflict.name}") if doubtful else conflict)
-    if not conflicts and (rival := alignment.rival_cause(one, other) or alignment.rival_words(one, other)):
+    if (
+        not conflicts
+        and similarity >= _RELATED
+        and (rival := alignment.rival_cause(one, other) or alignment.rival_words(one, other))
+    ):
         conflicts.append(rival)
     covered = sorted(len(a.content & b.synonyms) / max(len(a.content), 1) for a, b in ((one, other), (other, one)))
     signals = {

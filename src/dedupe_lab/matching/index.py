@@ -1,6 +1,7 @@
 """Nearest neighbours: exact while the set is small, hnswlib once it is not."""
 
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import hnswlib
@@ -18,17 +19,14 @@ SPARE = 2
 SLACK = 1e-4
 
 
-def best_columns(scores: Vectors, count: int, floor: float) -> list[list[int]]:
-    """For each row, the columns of its `count` highest scores that reach `floor`, and always its best."""
-    count = min(count, scores.shape[1])
-    if count == 0:
-        return [[] for _ in scores]
-    found = []
-    for row, best in zip(scores, scores.max(axis=1), strict=True):
-        columns = np.flatnonzero(row >= min(floor, best) - SLACK)
-        if len(columns) > count:
-            columns = columns[np.argpartition(row[columns], -count)[-count:]]
-        found.append(columns.tolist())
+def best_of(scores: Vectors, count: int, floor: float) -> list[int]:
+    """The places of the `count` highest scores that reach `floor`, and always of the best."""
+    if not len(scores):
+        return []
+    places = (scores >= min(floor, scores[scores.argmax()]) - SLACK).nonzero()[0]
+    found: list[int] = (
+        places[scores[places].argpartition(-count)[-count:]] if len(places) > count else places
+    ).tolist()
     return found
 
 
@@ -36,10 +34,18 @@ class NeighbourIndex:
     """Holds unit vectors under integer labels."""
 
     def __init__(self, graph: Any = None, exact_limit: int | None = None) -> None:
-        self.graph = graph
+        self._graph = graph
+        self._inserting: Future[None] | None = None
         self._exact_limit = EXACT_LIMIT if exact_limit is None else exact_limit
         self._labels: list[int] = []
         self._vectors: Vectors = np.empty((0, 0), dtype=np.float32)
+
+    @property
+    def graph(self) -> Any:
+        """None while the search is exact. Waits for the insertion that `add` started."""
+        if self._inserting:
+            self._inserting.result()
+        return self._graph
 
     def __len__(self) -> int:
         return len(self._labels) + (self.graph.get_current_count() if self.graph else 0)
@@ -50,13 +56,16 @@ class NeighbourIndex:
         self._vectors = np.concatenate([self._vectors, vectors]) if self._labels else vectors
         self._labels += labels
         if self.graph is None and len(self._labels) > self._exact_limit:
-            self.graph = new_graph(vectors.shape[1])
+            self._graph = new_graph(vectors.shape[1])
             self.graph.init_index(max_elements=1, M=_LINKS, ef_construction=_EF_CONSTRUCTION, random_seed=1)
         if self.graph is not None:
             if len(self) > self.graph.get_max_elements():
                 self.graph.resize_index(len(self) * 5 // 4)
             # One thread: parallel insertion builds a different graph each time.
-            self.graph.add_items(self._vectors, self._labels, num_threads=1)
+            # It runs beside the caller, who has the next batch to prepare.
+            worker = ThreadPoolExecutor(1)
+            self._inserting = worker.submit(self.graph.add_items, self._vectors, self._labels, num_threads=1)
+            worker.shutdown(wait=False)
             self._labels, self._vectors = [], self._vectors[:0].copy()
 
     def nearest(self, queries: Vectors, count: int, floor: float) -> list[list[int]]:
@@ -64,18 +73,21 @@ class NeighbourIndex:
         if count == 0 or not len(queries):
             return [[] for _ in queries]
         if self.graph is None:
-            return [[self._labels[at] for at in row] for row in best_columns(queries @ self._vectors.T, count, floor)]
+            return _exact(queries, self._labels, self._vectors, count, floor)
         self.graph.set_ef(max(_EF_SEARCH, count))
         try:
             labels, distances = self.graph.knn_query(queries, k=count)
         except RuntimeError:
             # Fewer than `count` points were reachable for some query.
             every = self.graph.get_ids_list()
-            columns = best_columns(queries @ self.graph.get_items(every).T, count, floor)
-            return [[every[at] for at in row] for row in columns]
+            return _exact(queries, every, self.graph.get_items(every), count, floor)
         keep = 1 - distances >= floor - SLACK
         keep[:, 0] = True
         return [row[kept].tolist() for row, kept in zip(labels, keep, strict=True)]
+
+
+def _exact(queries: Vectors, labels: Sequence[int], vectors: Vectors, count: int, floor: float) -> list[list[int]]:
+    return [[labels[at] for at in best_of(row, count, floor)] for row in queries @ vectors.T]
 
 
 def new_graph(dimensions: int) -> Any:

@@ -64,9 +64,8 @@ def similarities(item_vector: Vectors, others: Sequence[Vectors]) -> list[float]
     """The one scoring function: cosine in float64, rounded to six decimals. Indexes only propose."""
     if not len(others):
         return []
-    matrix, vector = np.array(others, dtype=np.float64), item_vector.astype(np.float64)
-    cosines: list[float] = np.einsum("ij,j->i", matrix, vector).round(6).clip(-1, 1).tolist()
-    return cosines
+    products = np.einsum("ij,j->i", np.array(others), item_vector, dtype=np.float64)
+    return [min(cosine, 1.0) for cosine in products.round(6).tolist()]
 
 
 def profile_for(record: Record, kind: Kind[Any], policy: Policy) -> Profile[Any]:

@@ -117,8 +117,12 @@ class Judge:
 def describe(match: Match) -> str:
     evidence = match.evidence
     why = "; ".join(map(str, evidence.conflicts)) or evidence.basis
-    # Cut, not rounded: 0.8499 must not read as a 0.85 that failed to merge.
-    return f"{match.record_id} at {int(evidence.score * 1000 + 1e-6) / 1000:.3f}" + (f": {why}" if why else "")
+    return f"{match.record_id} at {score_text(evidence.score)}" + (f": {why}" if why else "")
+
+
+def score_text(score: float) -> str:
+    """Cut, not rounded: 0.8499 must not read as a 0.85 that failed to merge."""
+    return f"{int(score * 1000 + 1e-6) / 1000:.3f}"
 
 
 def _match(other: Item, evidence: Evidence, grouping: Grouping) -> Match:

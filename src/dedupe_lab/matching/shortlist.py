@@ -1,6 +1,6 @@
 """Finds, for each record of a batch, the earlier records worth comparing it with."""
 
-from collections import ChainMap, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from dedupe_lab.matching.archive import Archive, Member
-from dedupe_lab.matching.index import SPARE, best_columns
+from dedupe_lab.matching.index import SPARE, best_of
 from dedupe_lab.matching.items import Item, keys_of, similarities
 from dedupe_lab.matching.policy import Policy
 
@@ -37,7 +37,7 @@ class BatchShortlister:
         proposed = {seq for seqs in nearest for seq in seqs}
         proposed.update(seq for seqs in self._filed.values() for seq in seqs)
         archived, self.grouping = archive.load(proposed)
-        self._known = ChainMap({item.seq: item for item in items}, archived)
+        self._known = {seq: archived[seq] for seq in proposed} | {item.seq: item for item in items}
         self._scores = self._vectors[searched] @ self._vectors.T
         self._row_of = {at: row for row, at in enumerate(searched)}
         self._indexed = np.zeros(len(items), dtype=bool)
@@ -51,9 +51,8 @@ class BatchShortlister:
             return Shortlist([(twin, similarities(item.vector, [twin.vector])[0])], exact)
         if item.placeholder:
             return Shortlist()
-        columns = np.flatnonzero(self._indexed)
-        scores = self._scores[self._row_of[at], columns][None]
-        in_batch = columns[best_columns(scores, policy.candidates + SPARE, policy.min_similarity)[0]]
+        scores = np.where(self._indexed[:at], self._scores[self._row_of[at], :at], np.float32(-2))
+        in_batch = [c for c in best_of(scores, policy.candidates + SPARE, policy.min_similarity) if self._indexed[c]]
         near = [self._items[column].seq for column in in_batch] + self._nearest[at]
         filed = [seq for key in (keys.text, *keys.shared) for seq in self._filed.get(key, ())[-policy.candidates :]]
         members = {seq: self._known[seq] for seq in near + filed}

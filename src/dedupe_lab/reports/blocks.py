@@ -89,7 +89,3 @@ def side_by_side(pairs: Iterable[SideBySide], total: int | None = None) -> Block
     shown = list(pairs)
     total = len(shown) if total is None else total
     return Block(render("pairs.html", pairs=shown, total=total), f"{len(shown)} of {total} pairs")
-
-
-def counted(count: float, noun: str) -> str:
-    return f"{count:,.0f} {noun}" + ("" if count == 1 else "s")

@@ -85,6 +85,7 @@ def _execute(path: Path, out: Path, parameters: Mapping[str, Any]) -> Any:
             dict(parameters),
             kernel_name="python3",
             progress_bar=False,
+            shutdown_kernel="immediate",
             request_save_on_cell_execute=False,
             kernel_manager_class=_kernel_manager(),
             extra_arguments=["--HistoryManager.enabled=False", "--log-level=ERROR"],

@@ -56,6 +56,10 @@ class LocalIndex:
             if through == last:
                 return
 
+    def wait(self) -> None:
+        """Until the graph has taken in what `catch_up` gave it."""
+        len(self._index)
+
     def save(self) -> None:
         graph = self._index.graph
         if graph is None or self._unsaved < _WORTH_SAVING:

@@ -10,6 +10,8 @@ _STATUSES = {str(status.value) for status in HTTPStatus} | {"499", "520", "521",
 _STATUS_PHRASES = "|".join(sorted({status.phrase.split()[0] for status in HTTPStatus if status.value >= 400}))
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
 _WEEKDAY = r"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)(?:day|sday|nesday|rsday|urday)?"
+# An address is incidental, but these ports say which database or broker it is.
+_SERVICE_PORTS = "1433|1521|2181|2379|3306|4222|5432|5672|6379|8200|9042|9092|9200|11211|27017"
 _NUMBER = r"\d[\d,]{0,20}(?:\.\d{1,20})?"
 _UNIT = r"(?:ms|s|m|h|d|ns|us|secs?|mins?|[kmgt]i?b|b|k|x|st|nd|rd|th|am|pm|px)"
 _COUNTED = r"(?:ms|s|%|[kmg]b|[a-z]{2,20}(?<![su])s)"
@@ -43,6 +45,7 @@ _DECIDING = re.compile(
     | (?-i:\b(?P<catalogued>(?:ORA|CVE|CWE|GHSA)-[\w-]{{3,20}}|(?:TS|CS|MSB|LNK)\d{{4}}))\b
     | (?:\blimit|\bquota|\bmaximum|\bmax|\bcap(?:ped)?)(?:\ [a-z]{{1,12}})?\ (?:of|is|was|at)\ \$?(?P<limit>{_NUMBER}k?)
     | (?<![\w.,])(?P<limited>{_NUMBER}k?)(?=[ -]?(?:{_LIMIT_WORD}[ -]){{1,3}}(?:limit|quota|cap|maximum)\b)
+    | (?:(?<=\w):|\bport[ =]"?)(?P<port>{_SERVICE_PORTS})\b(?![.:]\d)
     | (?:\bversion\ v?|\bv)(?P<version>\d{{1,3}}(?:\.\d{{1,4}}){{0,3}})\b(?!-\d)
     | (?<=[a-z,]\ )(?-i:(?P<product>[A-Z][A-Za-z.]{{1,20}}|iOS|macOS))\ (?P<release>\d{{1,2}}(?:\.\d{{1,3}}){{0,2}})\b
         (?![,:/.-]\d|\ ?{_COUNTED}\b)
@@ -57,6 +60,7 @@ _FACT_NAMES = {
     "catalogued": "error code",
     "limit": "limit",
     "limited": "limit",
+    "port": "service port",
     "version": "version",
     "release": "version",
 }

@@ -16,7 +16,7 @@ from dedupe_lab.matching.policy import Policy
 from dedupe_lab.model import Record, Reject
 from dedupe_lab.settings import Settings
 from dedupe_lab.sources.readers import Source
-from dedupe_lab.tables import Table
+from dedupe_lab.tables import Table, counted
 from dedupe_lab.text.diff import differences
 from dedupe_lab.workflows.corpus import read_corpus
 from dedupe_lab.workflows.engine import Engine, choose_policy
@@ -55,9 +55,9 @@ class Findings:
     def summary(self) -> str:
         accepted = self.count("duplicate", accepted=True)
         return (
-            f"{self.records:,} records: {self.count('duplicate'):,} duplicates in {len(self.groups):,} groups"
-            + (f" ({accepted:,} accepted)" if accepted else "")
-            + f", and {self.count('possible'):,} possible duplicates."
+            f"{counted(self.records, 'record')}: {counted(self.count('duplicate'), 'duplicate')} in "
+            f"{counted(len(self.groups), 'group')}{f' ({accepted:,} accepted)' if accepted else ''}, and "
+            f"{counted(self.count('possible'), 'possible duplicate')}."
         )
 
     def accept(self, path: Path) -> None:
@@ -95,7 +95,7 @@ def find_duplicates(source: Source, settings: Settings, baseline: Path | None = 
                 **_described(ours, kind, ""),
                 **_described(theirs, kind, "other_"),
                 "score": match.evidence.score,
-                "differences": differences(kind.full_text(ours), kind.full_text(theirs)),
+                "differences": differences(kind.full_text(theirs), kind.full_text(ours)),
                 "reason": describe(match).removeprefix(f"{match.record_id} "),
             }
         )

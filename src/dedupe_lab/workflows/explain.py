@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from dedupe_lab.errors import InputError
 from dedupe_lab.matching.items import Queued, similarities
-from dedupe_lab.matching.judge import describe
+from dedupe_lab.matching.judge import describe, score_text
 from dedupe_lab.matching.policy import Policy
 from dedupe_lab.model import Decision, Match
 from dedupe_lab.store import decisions, policies, records
@@ -93,11 +93,13 @@ def _about_pair(explanation: Explanation, engine: Engine, ours: Placed, theirs: 
     elif one.placeholder or other.placeholder:
         why = "a placeholder never merges"
     elif evidence.conflicts:
-        why = f"at {evidence.score:.3f}, " + "; ".join(map(str, evidence.conflicts))
+        why = f"at {score_text(evidence.score)}, " + "; ".join(map(str, evidence.conflicts))
     elif evidence.score < engine.policy.threshold:
-        why = f"they score {evidence.score:.3f}, under the threshold of {engine.policy.threshold:g}"
+        why = f"they score {score_text(evidence.score)}, under the threshold of {engine.policy.threshold:g}"
     else:
-        why = f"as a pair they score {evidence.score:.3f}, but a record is judged against whole groups; {journey}"
+        why = (
+            f"as a pair they score {score_text(evidence.score)}, but a record is judged against whole groups; {journey}"
+        )
     state = f"together in {ours.group_id}" if together else "apart"
     return replace(
         explanation,

@@ -41,6 +41,7 @@ class QueueWorker:
                 waiting = records.queue_length(session)
             if not queued:
                 break
+            self._archive.index.catch_up()
             encoded_before = engine.embedder.texts_encoded
             items, outage = prepare_available(queued, engine.kind, engine.policy, engine.embedder)
             if decided := self._commit(items):
@@ -67,8 +68,8 @@ class QueueWorker:
         if not items:
             return []
         policy = self._engine.policy
+        self._archive.index.wait()
         judge = Judge(policy, self._engine.comparer, self._engine.verify)
-        self._archive.index.catch_up()
         try:
             with self._database.session(write=True) as session:
                 if _state(session) != self._state:

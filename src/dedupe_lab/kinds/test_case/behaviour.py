@@ -14,7 +14,7 @@ from dedupe_lab.text.words import stem
 
 _VALUE = re.compile(r"\"([^\"\n]*)\"|(?<!\w)'([^'\n]*)'(?!\w)|`([^`\n]*)`|(?<![\w<])(\d+(?:[.,]\d+)*)")
 _WORD = re.compile(r"[^\W_]+")
-_NAME_PART = re.compile(r"[^\W_]+|[<>=+*#%]|-(?=\d)")
+_NAME_PART = re.compile(r"\d+(?:\W\d+)+|[^\W_]+|[<>=+*#%]|-(?=\d)")
 _ARGUMENT_WORDS = 2000
 
 
@@ -98,8 +98,8 @@ def _words_of(steps: tuple[Step, ...]) -> tuple[str, ...]:
 
 
 def _name_key(name: str) -> str:
-    """Equal for "Editing a product" and "Edit product". Signs stay: they may be all that tells two titles apart."""
-    return " ".join(stem(word) for word in _NAME_PART.findall(name.casefold()) if word not in ("a", "an", "the"))
+    """Equal for "Editing an e-mail" and "Edit email". Signs stay: they may be all that tells two titles apart."""
+    return "".join(stem(word) for word in _NAME_PART.findall(name.casefold()) if word not in ("a", "an", "the"))
 
 
 @lru_cache(maxsize=4096)

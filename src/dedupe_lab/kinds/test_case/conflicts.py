@@ -45,7 +45,7 @@ def _other_inflection(ours: Behaviour, theirs: Behaviour) -> Conflict | None:
     """Titles such as "A missing field" and "Missing fields" are one title, unless the steps differ in that very
     word."""
     for one, other in ((ours, theirs), (theirs, ours)):
-        only = set(one.title.written) - set(other.title.written)
+        only = {word for word in one.title.written if stem(word) in other.title.stems} - set(other.title.written)
         if only and not only.isdisjoint(set(one.parts["steps"]) - set(other.parts["steps"])):
             return Conflict("title", *(shorten(" ".join(side.title.written), 60) for side in (ours, theirs)))
     return None

@@ -7,9 +7,9 @@ from dedupe_lab.evaluation import labelling
 from dedupe_lab.evaluation.merges import by_slice
 from dedupe_lab.evaluation.study import Study
 from dedupe_lab.matching.items import Item
-from dedupe_lab.reports.blocks import Answer, Block, SideBySide, Tile, counted, side_by_side
+from dedupe_lab.reports.blocks import Answer, Block, SideBySide, Tile, side_by_side
 from dedupe_lab.reports.charts import count_bars
-from dedupe_lab.tables import Table
+from dedupe_lab.tables import Table, counted
 
 _UNDER = "score under the threshold"
 

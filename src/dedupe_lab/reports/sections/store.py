@@ -4,11 +4,11 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from dedupe_lab.evaluation import audit
 from dedupe_lab.model import suggestion_id
-from dedupe_lab.reports.blocks import Answer, Block, Tile, counted
+from dedupe_lab.reports.blocks import Answer, Block, Tile
 from dedupe_lab.reports.charts import BLUE, GREY, Chart
 from dedupe_lab.settings import Settings
 from dedupe_lab.store import activity
-from dedupe_lab.tables import Table
+from dedupe_lab.tables import Table, counted
 from dedupe_lab.workflows.adoption import open_database, store_engine
 from dedupe_lab.workflows.review import list_suggestions
 

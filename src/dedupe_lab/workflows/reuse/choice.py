@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from dedupe_lab.kinds.ci_failure.prompt import build_prompt, prompt_hash
 from dedupe_lab.matching.comparer import Comparer
 from dedupe_lab.matching.items import Item
+from dedupe_lab.matching.judge import score_text
 from dedupe_lab.matching.policy import Policy
 from dedupe_lab.model import Record
 
@@ -53,12 +54,16 @@ def match_similarity(policy: Policy) -> float:
 
 def choose(item: Item, candidates: Iterable[Candidate], policy: Policy, comparer: Comparer) -> Choice:
     """The most similar candidate that may be reused; failing that, the most similar as a hint."""
+    if item.placeholder:
+        return Choice("miss", "a placeholder says nothing about the failure")
     hint = None
     for candidate in sorted(candidates, key=lambda candidate: (-candidate.similarity, candidate.item.seq)):
-        if candidate.similarity < match_similarity(policy) or item.placeholder:
-            break
+        about = f"{candidate.item.record.id} at {score_text(candidate.similarity)}"
+        if candidate.similarity < match_similarity(policy):
+            return hint or Choice(
+                "miss", f"the closest diagnosed failure, {about}, is under {match_similarity(policy):g}"
+            )
         [(_, evidence)] = comparer.compare_group(item, [(candidate.item, candidate.similarity)])
-        about = f"{candidate.item.record.id} at {int(candidate.similarity * 1000 + 1e-6) / 1000:.3f}"
         criterion = _criterion(candidate, policy)
         if evidence.conflicts:
             doubt = "; ".join(map(str, evidence.conflicts))
@@ -69,7 +74,7 @@ def choose(item: Item, candidates: Iterable[Candidate], policy: Policy, comparer
         else:
             return Choice("semantic", f"reused from {about}, by {criterion}", candidate, criterion)
         hint = hint or Choice("hint", f"only a hint from {about}: {doubt}", candidate)
-    return hint or Choice("miss", f"no usable diagnosis at {match_similarity(policy):g} or above")
+    return hint or Choice("miss", "there is no diagnosed failure to compare with, but for any marked wrong")
 
 
 def _criterion(candidate: Candidate, policy: Policy) -> str | None:
