@@ -121,17 +121,16 @@ class Bench:
         )
         print_row("Adding 20 records to that store", f"{added.seconds:.2f} s")
         store = dl.open_store(self.scratch / "large.duckdb")
-        asked = (
-            {},
-            {"sort": "size"},
-            {"status": "pending", "type": "eval"},
-            {"severity": "low", "offset": 5000},
-            {"with_possible_duplicates": True},
+
+        def page(**query: object) -> float:
+            return median(seconds_of(lambda: store.suggestions(limit=50, **query)) for _ in range(7)) * 1000
+
+        asked = ({}, {"sort": "size"}, {"status": "pending", "type": "eval"}, {"severity": "low", "offset": 5000})
+        print_row(
+            "A page of 50 of its suggestions",
+            f"{max(page(**query) for query in asked):.0f} ms for the slowest of four filters and orders; "
+            f"{page(with_possible_duplicates=True):.0f} ms for those with possible duplicates",
         )
-        slowest = max(
-            median(seconds_of(lambda q=query: store.suggestions(limit=50, **q)) for _ in range(5)) for query in asked
-        )
-        print_row("A page of 50 of its suggestions, slowest of five queries", f"{slowest * 1000:.0f} ms")
 
     def storm(self) -> None:
         chance = random.Random(0)

@@ -3,7 +3,11 @@
 They go through the standard `dedupe_lab` logger as JSON lines, so a host program can route them.
 """
 
+import json
 import logging
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from typing import Any
 
 import structlog
 
@@ -20,6 +24,15 @@ log = structlog.wrap_logger(
     ],
     cache_logger_on_first_use=True,
 )
+
+
+def log_each(event: str, rows: Iterable[Mapping[str, Any]]) -> None:
+    """As `log.info` for each row, but cheaper: one time stamp, and no search for the caller."""
+    if _standard.isEnabledFor(logging.INFO):
+        shared = {"event": event, "level": "info", "timestamp": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"}
+        for row in rows:
+            line = json.dumps({**row, **shared})
+            _standard.handle(_standard.makeRecord(_standard.name, logging.INFO, "", 0, line, (), None))
 
 
 def send_logs_to(handler: logging.Handler, level: int) -> None:

@@ -12,11 +12,12 @@ STATUSES = ("pending", "approved", "rejected")
 MAX_LINKS = 3
 
 Outcome = Literal["created", "merged"]
+_CANONICAL = json.JSONEncoder(sort_keys=True)
 
 
 def digest(*parts: object) -> str:
     """SHA-256 of JSON values, the same on every machine."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+    return hashlib.sha256(_CANONICAL.encode(parts).encode()).hexdigest()
 
 
 @dataclass(frozen=True, slots=True)

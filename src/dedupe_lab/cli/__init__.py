@@ -1,7 +1,6 @@
 """Argument parsing and printing. Each command imports its work only when it runs, so that the program starts fast."""
 
 import gc
-import os
 import sys
 from io import TextIOWrapper
 from typing import Annotated

@@ -24,6 +24,7 @@ class Comparer:
 
     def __init__(self, kind: Kind[Any], policy: Policy, memo: EvidenceMemo | None = None) -> None:
         self._kind, self._policy, self._memo = kind, policy, memo
+        self._by_vectors = kind.relies_on_vectors and policy.rule == "guarded" and policy.scorer is None
         self.twins = kind.twins
         self._weighed: dict[int, tuple[Evidence, Evidence]] = {}
 
@@ -35,7 +36,9 @@ class Comparer:
         order: list[tuple[float, int, str, Callable[[], Compared]]] = []
         for group_id, members in groups.items():
             compare: Callable[[], Compared] = partial(self.compare_group, item, members)
-            if self._kind.relies_on_vectors and self._policy.rule == "guarded" and self._policy.scorer is None:
+            if self._by_vectors and len(members) == 1:
+                [(best, score)] = members
+            elif self._by_vectors:
                 best, cosine = min(members, key=lambda member: (-member[1], member[0].seq))
                 score = round(cosine + _lift(members), 6)
             else:

@@ -31,59 +31,76 @@ def best_of(scores: Vectors, count: int, floor: float) -> list[int]:
 
 
 class NeighbourIndex:
-    """Holds unit vectors under integer labels."""
+    """Holds unit vectors under integer labels.
 
-    def __init__(self, graph: Any = None, exact_limit: int | None = None) -> None:
+    New vectors wait in a list that is searched exactly. After a search they go into the graph on another thread, while
+    the caller judges what was found.
+    """
+
+    def __init__(self, graph: Any = None) -> None:
         self._graph = graph
         self._inserting: Future[None] | None = None
-        self._exact_limit = EXACT_LIMIT if exact_limit is None else exact_limit
         self._labels: list[int] = []
         self._vectors: Vectors = np.empty((0, 0), dtype=np.float32)
 
     @property
-    def graph(self) -> Any:
-        """None while the search is exact. Waits for the insertion that `add` started."""
-        if self._inserting:
-            self._inserting.result()
-        return self._graph
+    def is_exact(self) -> bool:
+        return self._graph is None
 
-    def __len__(self) -> int:
-        return len(self._labels) + (self.graph.get_current_count() if self.graph else 0)
+    def whole_graph(self) -> Any:
+        self._start_inserting()
+        return self._idle_graph()
 
     def add(self, labels: Sequence[int], vectors: Vectors) -> None:
         if not len(labels):
             return
         self._vectors = np.concatenate([self._vectors, vectors]) if self._labels else vectors
         self._labels += labels
-        if self.graph is None and len(self._labels) > self._exact_limit:
-            self._graph = new_graph(vectors.shape[1])
-            self.graph.init_index(max_elements=1, M=_LINKS, ef_construction=_EF_CONSTRUCTION, random_seed=1)
-        if self.graph is not None:
-            if len(self) > self.graph.get_max_elements():
-                self.graph.resize_index(len(self) * 5 // 4)
-            # One thread: parallel insertion builds a different graph each time.
-            # It runs beside the caller, who has the next batch to prepare.
-            worker = ThreadPoolExecutor(1)
-            self._inserting = worker.submit(self.graph.add_items, self._vectors, self._labels, num_threads=1)
-            worker.shutdown(wait=False)
-            self._labels, self._vectors = [], self._vectors[:0].copy()
+        if len(self._labels) > EXACT_LIMIT:
+            if self._graph is None:
+                self._graph = new_graph(vectors.shape[1])
+                self._graph.init_index(max_elements=1, M=_LINKS, ef_construction=_EF_CONSTRUCTION, random_seed=1)
+            self.whole_graph()
 
     def nearest(self, queries: Vectors, count: int, floor: float) -> list[list[int]]:
-        count = min(count + SPARE, len(self))
-        if count == 0 or not len(queries):
-            return [[] for _ in queries]
-        if self.graph is None:
-            return _exact(queries, self._labels, self._vectors, count, floor)
-        self.graph.set_ef(max(_EF_SEARCH, count))
+        if not len(queries):
+            return []
+        count += SPARE
+        found = _exact(queries, self._labels, self._vectors, count, floor) if self._labels else [[] for _ in queries]
+        if self._graph is not None:
+            found = [old + new for old, new in zip(self._from_graph(queries, count, floor), found, strict=True)]
+            self._start_inserting()
+        return found
+
+    def _from_graph(self, queries: Vectors, count: int, floor: float) -> list[list[int]]:
+        graph = self._idle_graph()
+        graph.set_ef(max(_EF_SEARCH, count))
         try:
-            labels, distances = self.graph.knn_query(queries, k=count)
+            labels, distances = graph.knn_query(queries, k=count)
         except RuntimeError:
             # Fewer than `count` points were reachable for some query.
-            every = self.graph.get_ids_list()
-            return _exact(queries, every, self.graph.get_items(every), count, floor)
+            every = graph.get_ids_list()
+            return _exact(queries, every, graph.get_items(every), count, floor)
         keep = 1 - distances >= floor - SLACK
         keep[:, 0] = True
         return [row[kept].tolist() for row, kept in zip(labels, keep, strict=True)]
+
+    def _idle_graph(self) -> Any:
+        if self._inserting:
+            self._inserting.result()
+        return self._graph
+
+    def _start_inserting(self) -> None:
+        if not self._labels:
+            return
+        graph = self._idle_graph()
+        if (size := graph.get_current_count() + len(self._labels)) > graph.get_max_elements():
+            graph.resize_index(size * 5 // 4)
+        worker = ThreadPoolExecutor(1)
+        # One thread: parallel insertion builds a different graph each time.
+        self._inserting = worker.submit(graph.add_items, self._vectors, self._labels, num_threads=1)
+        worker.shutdown(wait=False)
+        self._labels, self._vectors = [], self._vectors[:0].copy()
 
 
 def _exact(queries: Vectors, labels: Sequence[int], vectors: Vectors, count: int, floor: float) -> list[list[int]]:

@@ -55,11 +55,12 @@ class BatchShortlister:
         in_batch = [c for c in best_of(scores, policy.candidates + SPARE, policy.min_similarity) if self._indexed[c]]
         near = [self._items[column].seq for column in in_batch] + self._nearest[at]
         filed = [seq for key in (keys.text, *keys.shared) for seq in self._filed.get(key, ())[-policy.candidates :]]
-        members = {seq: self._known[seq] for seq in near + filed}
-        cosines = dict(zip(members, similarities(item.vector, [m.vector for m in members.values()]), strict=True))
-        ranked = sorted(near, key=lambda seq: (-cosines[seq], seq))[: policy.candidates]
+        seqs = list({*near, *filed})
+        cosines = dict(zip(seqs, similarities(item.vector, [self._known[seq].vector for seq in seqs]), strict=True))
+        # The sort is stable, so ties go to the oldest.
+        ranked = sorted(sorted(near), key=cosines.__getitem__, reverse=True)[: policy.candidates]
         chosen = {*ranked[:1], *(seq for seq in ranked if cosines[seq] >= policy.min_similarity), *filed}
-        return Shortlist([(members[seq], cosines[seq]) for seq in sorted(chosen)])
+        return Shortlist([(self._known[seq], cosines[seq]) for seq in sorted(chosen)])
 
     def admit(self, at: int) -> None:
         """Let later records be compared with this one."""

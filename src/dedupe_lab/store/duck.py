@@ -15,7 +15,7 @@ from dedupe_lab.store.schema import create_statements
 
 _CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 # Small row groups make fetching by `seq` cheap; much smaller ones slow every commit.
-_FOR_WRITING = "TYPE duckdb, ROW_GROUP_SIZE 8192"
+_FOR_WRITING = "TYPE duckdb, ROW_GROUP_SIZE 4096"
 
 
 class DuckDatabase(Database):

@@ -56,14 +56,13 @@ class LocalIndex:
             if through == last:
                 return
 
-    def wait(self) -> None:
-        """Until the graph has taken in what `catch_up` gave it."""
-        len(self._index)
-
     def save(self) -> None:
-        graph = self._index.graph
-        if graph is None or self._unsaved < _WORTH_SAVING:
+        if self._index.is_exact:
             return
+        self.catch_up()
+        if self._unsaved < _WORTH_SAVING:
+            return
+        graph = self._index.whole_graph()
         try:
             with self._database.session() as session:
                 members = self._members_mark(session, self._through)

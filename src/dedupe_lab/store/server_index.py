@@ -35,9 +35,6 @@ class ServerIndex:
     def catch_up(self) -> None:
         """The table is shared, so it is brought up to date under the writer's lock, in `nearest`."""
 
-    def wait(self) -> None:
-        """Nothing runs in the background."""
-
     def save(self) -> None:
         """The server keeps it."""
 

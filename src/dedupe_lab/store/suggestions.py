@@ -20,7 +20,7 @@ ORDERS = {
     "newest": "founder_seq DESC",
     "oldest": "founder_seq",
 }
-_LINKED = "(group_id IN (SELECT group_id FROM links) OR group_id IN (SELECT other_group_id FROM links))"
+_LINKED = "group_id IN (SELECT group_id FROM links UNION ALL SELECT other_group_id FROM links)"
 
 
 def listing(
@@ -42,8 +42,14 @@ def listing(
         *equal.values(),
     )
     others = defaultdict(list)
-    for link in links(session, [row["group_id"] for row in rows]):
-        others[link["of"]].append(link["group_id"])
+    ids = [row["group_id"] for row in rows]
+    for one, other in session.run(
+        f"SELECT group_id, other_group_id FROM links WHERE group_id {among(1)} OR other_group_id {among(1)} "
+        "ORDER BY score DESC, seq",
+        ids,
+    ):
+        others[one].append(other)
+        others[other].append(one)
     for row in rows:
         row["suggestion_id"] = suggestion_id(row["group_id"])
         row["severity"] = None if row["severity"] is None else SEVERITIES[row["severity"]]

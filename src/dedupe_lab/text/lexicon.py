@@ -181,7 +181,7 @@ synchronize synchronise sync refresh
 # Each word on the left is the opposite of each word on the right.
 OPPOSITES = """
 add insert attach include create / remove delete detach exclude drop omit
-accept approve allow grant permit / reject deny refuse decline block forbid revoke
+accept approve allow grant permit confirm / reject deny refuse decline block forbid revoke
 success succeed successful pass / fail failure unsuccessful
 increase raise grow rise / decrease lower reduce shrink fall
 enable activate / disable deactivate

@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
 from statistics import fmean
 
 from dedupe_lab.errors import ServiceUnavailable
-from dedupe_lab.logs import log
+from dedupe_lab.logs import log, log_each
 from dedupe_lab.matching.deduplicator import decide_batch
-from dedupe_lab.matching.items import Item, prepare_available
+from dedupe_lab.matching.items import Item, Queued, prepare_available
 from dedupe_lab.matching.judge import Judge
 from dedupe_lab.model import Decision, suggestion_id
 from dedupe_lab.store import decisions, policies, records
@@ -16,6 +18,14 @@ from dedupe_lab.store.database import Database, Session
 from dedupe_lab.workflows.engine import Engine
 
 OnBatch = Callable[[Sequence[Decision], int], None]
+
+
+@dataclass(frozen=True)
+class _Batch:
+    items: list[Item]
+    outage: ServiceUnavailable | None
+    texts_embedded: int
+    left: int
 
 
 class QueueWorker:
@@ -27,33 +37,40 @@ class QueueWorker:
         self._archive = StoreArchive(database, engine.kind, engine.policy)
 
     def drain(self, on_batch: OnBatch | None = None, stop: Callable[[], bool] = bool) -> ServiceUnavailable | None:
-        """Decide what is queued.
+        """Decide what is queued. An outage is returned, and leaves the rest queued.
 
-        An outage is returned, and leaves the rest queued. `on_batch` hears how many are left.
+        The next batch is prepared on another thread while this one is decided. `on_batch` hears how many are left.
         """
         outage = None
-        while outage is None:
-            started = time.perf_counter()
-            with self._database.session() as session:
-                self._follow_store(session)
-                engine, done = self._engine, records.decided_through(session)
-                queued = records.between(session, engine.kind.name, done, done + engine.settings.commit_size)
-                waiting = records.queue_length(session)
-            if not queued:
-                break
-            self._archive.index.catch_up()
-            encoded_before = engine.embedder.texts_encoded
-            items, outage = prepare_available(queued, engine.kind, engine.policy, engine.embedder)
-            if decided := self._commit(items):
-                self._log(decided, engine.embedder.texts_encoded - encoded_before, time.perf_counter() - started)
-            if on_batch:
-                on_batch(decided, waiting - len(items))
-            if outage:
-                log.error("embedding_unavailable", error=str(outage), queued=waiting - len(items))
-            if stop():
-                break
+        with ThreadPoolExecutor(1) as helper:
+            upcoming = self._start(helper)
+            while upcoming:
+                started = time.perf_counter()
+                self._archive.index.catch_up()
+                batch = upcoming.result()
+                outage = batch.outage
+                upcoming = None if outage or stop() else self._start(helper, batch.items[-1].seq)
+                decided = self._commit(batch.items)
+                if decided:
+                    self._log(decided, batch.texts_embedded, time.perf_counter() - started)
+                if on_batch:
+                    on_batch(decided or [], batch.left)
+                if outage:
+                    log.error("embedding_unavailable", error=str(outage), queued=batch.left)
+                elif decided is None:
+                    upcoming = self._start(helper)
         self._archive.index.save()
         return outage
+
+    def _start(self, helper: ThreadPoolExecutor, after: int | None = None) -> Future[_Batch] | None:
+        """Start preparing the batch that follows `after`, or else the head of the queue. None if there is none."""
+        with self._database.session() as session:
+            if after is None:
+                self._follow_store(session)
+            engine, first = self._engine, max(after or 0, records.decided_through(session))
+            queued = records.between(session, engine.kind.name, first, first + engine.settings.commit_size)
+            waiting = session.last_number("records") - first
+        return helper.submit(_prepare, engine, queued, waiting) if queued else None
 
     def _follow_store(self, session: Session) -> None:
         """Another process may have switched the policy, or derived the vectors again."""
@@ -64,16 +81,16 @@ class QueueWorker:
             self._archive = StoreArchive(self._database, self._engine.kind, self._engine.policy)
         self._engine.embedder.dimensions = stored_dimensions(session) or self._engine.embedder.dimensions
 
-    def _commit(self, items: list[Item]) -> list[Decision]:
+    def _commit(self, items: list[Item]) -> list[Decision] | None:
+        """None if the items were prepared for a policy that the store has since left."""
         if not items:
             return []
         policy = self._engine.policy
-        self._archive.index.wait()
         judge = Judge(policy, self._engine.comparer, self._engine.verify)
         try:
             with self._database.session(write=True) as session:
                 if _state(session) != self._state:
-                    return []
+                    return None
                 done = records.decided_through(session)
                 ours = [item for item in items if item.seq > done]
                 decided = [decision for decision, _ in decide_batch(ours, policy, judge, self._archive)]
@@ -86,9 +103,9 @@ class QueueWorker:
 
     def _log(self, decided: Sequence[Decision], texts_embedded: int, seconds: float) -> None:
         suggests = self._engine.kind.makes_suggestions
-        for decision in decided:
-            ids = {"suggestion_id": suggestion_id(decision.group_id)} if suggests else {}
-            log.info("decision", **decision.row(), **ids)
+        log_each(
+            "decision", (d.row() | ({"suggestion_id": suggestion_id(d.group_id)} if suggests else {}) for d in decided)
+        )
         merges = sum(decision.match is not None for decision in decided)
         similarities = [decision.similarity for decision in decided if decision.similarity is not None]
         log.info(
@@ -101,6 +118,12 @@ class QueueWorker:
             texts_embedded=texts_embedded,
             duration_seconds=round(seconds, 3),
         )
+
+
+def _prepare(engine: Engine, queued: Sequence[Queued], waiting: int) -> _Batch:
+    before = engine.embedder.texts_encoded
+    items, outage = prepare_available(queued, engine.kind, engine.policy, engine.embedder)
+    return _Batch(items, outage, engine.embedder.texts_encoded - before, waiting - len(items))
 
 
 def _state(session: Session) -> tuple[str, str]:

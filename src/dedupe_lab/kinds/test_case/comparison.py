@@ -15,13 +15,15 @@ LINK = 0.6
 _BARS = {
     "same title and feature": (0.3, 0.6),
     "same title and feature, no Background": (0.7, 0.7),
-    "same title, feature and step wording": (0.6, 0.6),
+    "same title, feature and step wording": (0.7, 0.7),
     # Scenarios under one Background may stand side by side, where their author meant them to differ.
     "same title, feature and Background": (0.85, 0.9),
     "same title in a renamed feature": (0.92, 0.92),
     "same title in another feature": (0.96, 0.96),
 }
+# How alike the Backgrounds must be: in a renamed feature, and under identical steps with two titles or one.
 _SAME_BACKGROUND = 0.7
+_UNDER_SAME_STEPS = (0.9, 0.5)
 
 
 def compare_behaviour(ours: Behaviour, theirs: Behaviour, similarity: float) -> Evidence:
@@ -60,7 +62,9 @@ def _score(signals: dict[str, float], similarity: float) -> tuple[float, str]:
     # A different assertion counts twice; a matching one does not make up for a different flow.
     flow = min(steps, (steps + signals["assertion"]) / 2)
     if signals["same steps"] and (signals["same feature"] or background == 1):
-        return _around_bar(background, 0.5), f"same steps, Background {background:.0%} alike"
+        return _around_bar(
+            background, _UNDER_SAME_STEPS[bool(signals["same title"])]
+        ), f"same steps, Background {background:.0%} alike"
     if signals["same title"]:
         return _score_under_one_title(signals, flow)
     likeness = 0.15 * signals["title"] + 0.3 * steps + 0.15 * signals["assertion"] + 0.15 * signals["values"]
