@@ -7,23 +7,33 @@ import json
 import logging
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any
-
-import structlog
 
 _standard = logging.getLogger("dedupe_lab")
 
-log = structlog.wrap_logger(
-    _standard,
-    wrapper_class=structlog.stdlib.BoundLogger,
-    processors=[
+
+@cache
+def _logger() -> Any:
+    import structlog
+
+    processors: list[Any] = [
         structlog.stdlib.filter_by_level,
         structlog.stdlib.add_log_level,
         structlog.processors.TimeStamper(fmt="iso"),
         structlog.processors.JSONRenderer(),
-    ],
-    cache_logger_on_first_use=True,
-)
+    ]
+    return structlog.wrap_logger(_standard, processors, structlog.stdlib.BoundLogger, cache_logger_on_first_use=True)
+
+
+class _Lazy:
+    """Most commands log nothing, and importing structlog would be a tenth of their time."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(_logger(), name)
+
+
+log = _Lazy()
 
 
 def log_each(event: str, rows: Iterable[Mapping[str, Any]]) -> None:

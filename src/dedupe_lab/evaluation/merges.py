@@ -57,6 +57,11 @@ def merge_trials(scored: Iterable[Scored]) -> list[Trial]:
     return [(one.true_group, one.verdict == "false") for one in scored if one.merged]
 
 
+def recall_trials(scored: Iterable[Scored]) -> list[Trial]:
+    """For each repeat, whether it was merged rightly."""
+    return [(one.true_group, one.verdict == "right") for one in scored if one.repeats]
+
+
 class _Rates:
     def figures(self) -> dict[str, Any]:
         named = {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
@@ -85,7 +90,7 @@ class MergeRates(_Rates):
         links = ((one, place) for one in scored for place in range(len(one.decision.links)))
         return cls(
             Rate.of(merge_trials(scored)),
-            Rate.of((one.true_group, one.verdict == "right") for one in repeats),
+            Rate.of(recall_trials(scored)),
             Rate.of((one.true_group, one.verdict in ("right", "linked")) for one in repeats),
             Rate.of((one.true_group, one.verdict == "linked" and place == 0) for one, place in links),
             Rate.of((one.true_group, one.merged) for one in scored),

@@ -7,7 +7,15 @@ from typing import Any, NamedTuple
 from dedupe_lab.errors import InputError
 from dedupe_lab.evaluation.datasets import Dataset, load_dataset
 from dedupe_lab.evaluation.labels import chains
-from dedupe_lab.evaluation.merges import MergeRates, PairRates, Scored, by_slice, score_decisions
+from dedupe_lab.evaluation.merges import (
+    MergeRates,
+    PairRates,
+    Scored,
+    by_slice,
+    merge_trials,
+    recall_trials,
+    score_decisions,
+)
 from dedupe_lab.evaluation.rates import Rate
 from dedupe_lab.matching.deduplicator import Replayer
 from dedupe_lab.matching.items import Item, similarities
@@ -100,13 +108,15 @@ class Study:
 
     def headline(self, decisions: Sequence[Decision] | None = None, only: Callable[[str], bool] = bool) -> Headline:
         """On the groups if there are any, else on the pairs. `only` picks the record ids that are scored."""
-        decisions = self.decisions if decisions is None else decisions
+        return self.headlines(self.decisions if decisions is None else decisions, only)[0]
+
+    def headlines(self, decisions: Sequence[Decision], *parts: Callable[[str], bool]) -> list[Headline]:
         if self.dataset.groups:
             scored = score_decisions(decisions, self.dataset.groups)
-            rates = MergeRates.of([one for one in scored if only(one.decision.record_id)])
-            return Headline(rates.false_merge_rate, rates.merge_recall)
-        on_pairs = PairRates.of(decisions, [pair for pair in self.dataset.pairs if only(pair.a)])
-        return Headline(on_pairs.false_merge_rate, on_pairs.recall)
+            some = ([one for one in scored if only(one.decision.record_id)] for only in parts)
+            return [Headline(Rate.of(merge_trials(part)), Rate.of(recall_trials(part))) for part in some]
+        on_pairs = (PairRates.of(decisions, [pair for pair in self.dataset.pairs if only(pair.a)]) for only in parts)
+        return [Headline(rates.false_merge_rate, rates.recall) for rates in on_pairs]
 
     def figures(self) -> dict[str, Any]:
         """This policy's part of metrics.json."""

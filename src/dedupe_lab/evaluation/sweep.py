@@ -22,12 +22,13 @@ def sweep(study: Study, thresholds: Sequence[float] = THRESHOLDS) -> list[Point]
     """The policy's own threshold is always among the points."""
     study.need_labels()
     half = study.fold_of(2)
-    points = []
-    for threshold in sorted({*thresholds, study.policy.threshold}):
-        decisions = study.replayer.decide(study.policy.changed(threshold=threshold))
-        halves = (study.headline(decisions, {id_ for id_ in half if half[id_] == side}.__contains__) for side in (0, 1))
-        points.append(Point(threshold, study.headline(decisions), *halves))
-    return points
+    halves = [{id_ for id_ in half if half[id_] == side}.__contains__ for side in (0, 1)]
+    return [
+        Point(
+            threshold, *study.headlines(study.replayer.decide(study.policy.changed(threshold=threshold)), bool, *halves)
+        )
+        for threshold in sorted({*thresholds, study.policy.threshold})
+    ]
 
 
 def recommend(points: Sequence[Point], current: float, budget: float) -> Point:

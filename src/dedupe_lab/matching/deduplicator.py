@@ -1,18 +1,25 @@
 """The one deduplicator, which ingest and evaluation both run."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from dedupe_lab.kinds.base import Kind
 from dedupe_lab.matching.archive import Archive, Grouping, MemoryArchive
 from dedupe_lab.matching.comparer import Comparer, EvidenceMemo, Verify
-from dedupe_lab.matching.items import Item
+from dedupe_lab.matching.index import SPARE
+from dedupe_lab.matching.items import Item, similarities
 from dedupe_lab.matching.judge import Judge
 from dedupe_lab.matching.policy import Policy
 from dedupe_lab.matching.shortlist import BatchShortlister, Shortlist
 from dedupe_lab.model import Decision
 
 _BATCH = 1000
+# Ranking every pair takes this number squared in bytes.
+_MOST_RANKED = 10_000
 
 
 def decide_batch(
@@ -62,9 +69,30 @@ class Replayer:
         if policy.rule == "guarded" and _reach(policy) in self._shortlists:
             grouping = Grouping()
             return [judge.decide(*pair, grouping) for pair in zip(self.items, self.shortlists(policy), strict=True)]
+        if policy.rule == "cosine" and _reach(policy) in self._shortlists and len(self.items) <= _MOST_RANKED:
+            grouping = Grouping()
+            shortlists = self._nearest_founders(policy, grouping)
+            return [judge.decide(*pair, grouping) for pair in zip(self.items, shortlists, strict=True)]
         decided = decide_batch(self.items, policy, judge, MemoryArchive())
         self._shortlists[_reach(policy)] = [shortlist for _, shortlist in decided]
         return [decision for decision, _ in decided]
+
+    @cached_property
+    def _earlier_by_closeness(self) -> list[NDArray[np.int16]]:
+        vectors = np.array([item.vector for item in self.items])
+        return [
+            np.argsort(-(vectors[:at] @ vector), kind="stable").astype(np.int16) for at, vector in enumerate(vectors)
+        ]
+
+    def _nearest_founders(self, policy: Policy, grouping: Grouping) -> Iterator[Shortlist]:
+        """The cosine rule's shortlists change with the threshold, but the order of the neighbours does not."""
+        founds = np.zeros(len(self.items), dtype=bool)
+        for at, (item, earlier) in enumerate(zip(self.items, self._earlier_by_closeness, strict=True)):
+            near = [self.items[place] for place in earlier[founds[earlier]][: policy.candidates + SPARE].tolist()]
+            scored = zip(near, similarities(item.vector, [other.vector for other in near]), strict=True)
+            best = sorted(scored, key=lambda pair: (-pair[1], pair[0].seq))[: policy.candidates]
+            yield Shortlist(() if item.placeholder else best)
+            founds[at] = grouping.founder_of[grouping.group_of[item.seq]] is item and not item.placeholder
 
 
 def _reach(policy: Policy) -> tuple[int, float]:

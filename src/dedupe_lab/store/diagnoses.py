@@ -1,6 +1,7 @@
 """Failures, their diagnoses, each lookup, and feedback on reuses."""
 
 import json
+from collections import Counter
 from collections.abc import Collection
 from typing import Any
 
@@ -69,15 +70,19 @@ def current(session: Session, failure_numbers: Collection[int]) -> list[dict[str
     """Each of these failures' latest diagnosis, newest first, with how often it was rightly reused."""
     if not failure_numbers:
         return []
-    return session.rows(
-        f"""SELECT d.*, f.failure_id,
-            (SELECT count(*) FROM lookups l WHERE l.diagnosis = d.number AND {_REUSED}
-            AND l.number NOT IN {_WRONG}) AS reuses
-        FROM diagnoses d JOIN failures f ON f.number = d.failure
-        WHERE d.number IN (SELECT max(number) FROM diagnoses WHERE failure {among(1, INT)} GROUP BY failure)
-        ORDER BY d.number DESC""",
+    rows = session.rows(
+        f"""SELECT d.*, f.failure_id FROM diagnoses d JOIN failures f ON f.number = d.failure
+        WHERE d.failure {among(1, INT)} ORDER BY d.number""",
         list(failure_numbers),
     )
+    latest = {row["failure"]: row for row in rows}.values()
+    reuses = Counter(
+        session.column(
+            f"SELECT diagnosis FROM lookups WHERE diagnosis {among(1, INT)} AND {_REUSED} AND number NOT IN {_WRONG}",
+            [row["number"] for row in latest],
+        )
+    )
+    return sorted((row | {"reuses": reuses[row["number"]]} for row in latest), key=lambda row: -row["number"])
 
 
 def wrong_matches(session: Session) -> list[dict[str, Any]]:

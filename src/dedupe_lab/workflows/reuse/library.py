@@ -25,6 +25,7 @@ from dedupe_lab.workflows.reuse.shelf import Shelf
 from dedupe_lab.workflows.review import choice
 
 METHODS = ("manual", "llm", "pattern")
+_RERUN = 0.99
 Diagnosis = dict[str, Any]
 
 
@@ -78,21 +79,29 @@ class Library:
     def lookup(self, failure: Source) -> Lookup:
         """`failure` is a dict, a JSON file or a raw log. If the diagnoser fails, see `error`; the failure is kept."""
         record = failure if isinstance(failure, Record) else read_failure(failure, self._settings)
-        item, error = None, None
         with self._database.session() as session:
             same = diagnoses.numbers_with(session, *exact_key(record, self._engine.policy))
             wrong = diagnoses.wrong_matches(session)
             ruled_out = [match for match in wrong if match["failure"] in same]
-            found = next((d for d in diagnoses.current(session, same) if not _among(d, ruled_out)), None)
+            usable = [] if self._engine.kind.is_placeholder(record) else diagnoses.current(session, same)
+            found = next((diagnosis for diagnosis in usable if not _among(diagnosis, ruled_out)), None)
+            added = [] if found else self._shelf.news(session)
+        item, error = None, None
         chosen = Choice("exact", "the same failure was diagnosed before", criterion="hash")
-        if found is None or self._engine.kind.is_placeholder(record):
+        if found is None:
             try:
+                self._shelf.take_in(added)
                 [item] = self._engine.prepare([(0, record)])
-                chosen, found, alike = self._search(item, wrong)
-                ruled_out += alike
+                misled = self._shelf.items({match["failure"] for match in wrong})
             except ServiceUnavailable as outage:
-                chosen, found, error = Choice("miss", "the search could not be run"), None, str(outage)
+                chosen, item, error = Choice("miss", "the search could not be run"), None, str(outage)
         with self._database.session(write=True) as session:
+            if item:
+                closeness = [
+                    (match, similarities(item.vector, [misled[match["failure"]].vector])[0]) for match in wrong
+                ]
+                chosen, found = self._search(session, item, closeness)
+                ruled_out += [match for match, cosine in closeness if cosine >= _RERUN]
             if chosen.outcome in ("hint", "miss") and (ruled := self._by_rule(session, record, item, ruled_out)):
                 chosen, found = ruled
             lookup = _keep(session, record, chosen, found)
@@ -101,26 +110,23 @@ class Library:
         log.info("lookup", **{name: getattr(lookup, name) for name in ("lookup_id", "failure_id", "outcome", "error")})
         return lookup
 
-    def _search(self, item: Item, wrong: list[dict[str, Any]]) -> tuple[Choice, Diagnosis | None, list[dict[str, Any]]]:
-        """Also gives the wrong matches whose failure this one repeats."""
-        floor = match_similarity(self._engine.policy)
-        near = self._shelf.nearest(item.vector, CANDIDATES, floor)
-        with self._database.session() as session:
-            stored = {diagnosis["failure"]: diagnosis for diagnosis in diagnoses.current(session, near)}
-            records = diagnoses.failures(session, {*near, *(match["failure"] for match in wrong)})
-        misled = self._engine.prepare([(match["failure"], records[match["failure"]]) for match in wrong])
-        closeness = list(zip(wrong, similarities(item.vector, [other.vector for other in misled]), strict=True))
+    def _search(
+        self, session: Session, item: Item, closeness: list[tuple[dict[str, Any], float]]
+    ) -> tuple[Choice, Diagnosis | None]:
+        """`closeness` pairs each wrong match with the similarity of its failure to this one."""
+        near = self._shelf.nearest(item.vector, CANDIDATES, match_similarity(self._engine.policy))
+        stored = {diagnosis["failure"]: diagnosis for diagnosis in diagnoses.current(session, near)}
+        others = self._shelf.items(near)
         candidates = []
         for failure, diagnosis in stored.items():
-            other = self._shelf.item(failure, records[failure])
+            other = others[failure]
             similarity = similarities(item.vector, [other.vector])[0]
             # A rerun differs in its time stamps, so feedback covers whatever is at least as close to the misled
             # failure.
             if not _among(diagnosis, [match for match, cosine in closeness if cosine >= similarity]):
                 candidates.append(Candidate(other, similarity, diagnosis["method"], diagnosis["reuses"]))
         chosen = choose(item, candidates, self._engine.policy, self._engine.comparer)
-        found = stored[chosen.candidate.item.seq] if chosen.candidate else None
-        return chosen, found, [match for match, cosine in closeness if cosine >= 0.99]
+        return chosen, stored[chosen.candidate.item.seq] if chosen.candidate else None
 
     def _by_rule(
         self, session: Session, record: Record, item: Item | None, ruled_out: list[dict[str, Any]]
