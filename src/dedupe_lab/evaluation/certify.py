@@ -40,8 +40,9 @@ def best_guess(tuning: Mapping[float, Sequence[Trial]], budget: float, default: 
 
 
 def _cautious_rate(trials: Sequence[Trial]) -> float:
-    """As if one more group had been seen, with its merges false."""
-    return _errors(trials) / max(len(trials), 1) + 1 / (len({unit for unit, _ in trials}) + 1)
+    """The best of many thresholds looks better than it is, so errors count twice, and one more group counts as
+    false."""
+    return 2 * _errors(trials) / max(len(trials), 1) + 1 / (len({unit for unit, _ in trials}) + 1)
 
 
 def merit(trials: Sequence[Trial], budget: float) -> tuple[bool, float]:
