@@ -1,5 +1,8 @@
+import os
 import shutil
+import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -124,10 +127,6 @@ def test_a_cluster_decides_alike_even_when_a_worker_dies():
     records, killed = sample_patterns(), []
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(**options) as cluster, Client(cluster) as client:
-        import os
-        import signal
-        from concurrent.futures import ThreadPoolExecutor
-
         pids = client.run(os.getpid)
 
         def kill_a_busy_worker():

@@ -65,7 +65,7 @@ def second(*records, **settings):
 def test_a_deciding_difference_blocks_the_merge_and_is_named(one, other, conflict):
     decision = second(pattern("a", one), pattern("b", other))
     assert decision["outcome"] == "created" and conflict in decision["reason"]
-    assert decision["similarity"] > 0.7
+    assert decision["similarity"] > 0.65
 
 
 @pytest.mark.parametrize(

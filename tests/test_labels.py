@@ -10,6 +10,8 @@ from samples import DATA, LEAK, PATTERNS, by_truth, decided, fill_sheet, pattern
 
 import dedupe_lab as dl
 from dedupe_lab import workbench
+from dedupe_lab.evaluation import fitting
+from dedupe_lab.evaluation.calibrate import held_out_ids
 from dedupe_lab.evaluation.study import open_study
 
 LABELLED = DATA / "eval" / "failure_patterns"
@@ -75,18 +77,19 @@ def test_a_calibrated_policy_is_certified_on_held_out_groups_and_ingest_uses_it(
     assert [row["reason"] for row in decided("s.duckdb")] == [decision.reason for decision in replayed]
 
 
-def test_the_held_out_labels_do_not_shape_the_scorer(unlabelled):
-    from dedupe_lab.evaluation.calibrate import held_out_ids
+def test_the_held_out_labels_do_not_shape_the_scorer(unlabelled, monkeypatch):
+    truth, fitted, fit = true_groups(), [], fitting.fit_scorer
+    monkeypatch.setattr(fitting, "fit_scorer", lambda examples: fitted.append(fit(examples)) or fitted[-1])
 
-    truth = true_groups()
-
-    def scorer():
+    def scorers():
+        fitted.clear()
         write_jsonl("set/groups.jsonl", [{"id": id_, "group": group} for id_, group in truth.items()])
-        return dl.calibrate(unlabelled, 0.05).policy.scorer
+        dl.calibrate(unlabelled, 0.05)
+        return list(fitted)
 
-    before, held = scorer(), sorted(held_out_ids(open_study(unlabelled)))
+    before, held = scorers(), sorted(held_out_ids(open_study(unlabelled)))
     truth |= dict(zip(held, random.Random(0).sample([truth[id_] for id_ in held], len(held)), strict=True))
-    assert before and scorer() == before
+    assert before and scorers() == before
 
 
 def test_too_few_labels_give_an_uncertified_policy_and_say_how_many_more(cli):

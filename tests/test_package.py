@@ -41,9 +41,10 @@ def test_the_wheel_runs_the_demo_and_init_outside_the_checkout():
     next(Path("env/lib").glob("*/site-packages")).joinpath("borrowed.pth").write_text(
         os.linesep.join(site.getsitepackages())
     )
+    Path("env/share").symlink_to(Path(sys.prefix, "share"))
 
     def run(*command):
-        return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+        return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
     assert str(ROOT) not in run(python, "-c", "import dedupe_lab; print(dedupe_lab.__file__)")
     report = Path(run("env/bin/dedupe-lab", "demo").splitlines()[-1])

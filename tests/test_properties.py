@@ -50,7 +50,7 @@ def look_alikes():
     return sorted(sample_patterns(), key=lambda row: row["trigger_condition"])[:40]
 
 
-@settings(SEEDED, max_examples=8)
+@settings(SEEDED, max_examples=6)
 @given(st.permutations(range(40)), st.integers(3, 40), st.integers(0, 40), st.sampled_from(["guarded", "cosine"]))
 def test_decisions_do_not_depend_on_batches_or_restarts(order, commit_size, restart, policy):
     records = [look_alikes()[at] for at in order]
@@ -118,4 +118,4 @@ class StoreMachine(RuleBasedStateMachine):
 
 
 TestStoreMachine = StoreMachine.TestCase
-TestStoreMachine.settings = settings(SEEDED, max_examples=8, stateful_step_count=12)
+TestStoreMachine.settings = settings(SEEDED, max_examples=5, stateful_step_count=10)

@@ -42,7 +42,10 @@ def recommend(points: Sequence[Point], current: float, budget: float) -> Point:
 
     own = next(point for point in points if point.threshold == current)
     useful = [point for point in points if recall(point) >= recall(own) / 2]
-    within = [point for point in useful if false_rate(point) <= budget]
+    # Half of a small data set is noisy, so the threshold in use gets the benefit of the doubt, and the others do not.
+    within = [p for p in useful if false_rate(p) + 1 / (p.tuning.false_merge_rate.total + 1) <= budget]
+    if false_rate(own) <= 1.5 * budget and (own.tuning.false_merge_rate.low or 0) <= budget:
+        within.append(own)
     if not within:
         return min(useful, key=lambda point: (round(false_rate(point), 2), abs(point.threshold - current)))
     best = max(within, key=lambda point: (recall(point), -abs(point.threshold - current)))

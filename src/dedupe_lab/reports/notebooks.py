@@ -38,13 +38,15 @@ def run_all(
     parameters: Mapping[str, Mapping[str, Any]], out: Path, source: Path | None, environment: Mapping[str, str]
 ) -> list[Executed]:
     """`parameters` holds each notebook's. A notebook in `source` stands in for the packaged one of that name."""
+    from papermill.iorw import local_file_io_cwd
 
     def run(name: str) -> Any:
         own = source / f"{name}.ipynb" if source else None
         path = own if own and own.exists() else bundled("notebooks") / f"{name}.ipynb"
         return _execute(path, out / path.name, parameters[name])
 
-    with _environment(environment), ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
+    # papermill keeps one working folder for the process; unless it is pinned, its threads restore it out of order.
+    with _environment(environment), local_file_io_cwd(), ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
         return [_read(name, notebook) for name, notebook in zip(parameters, pool.map(run, parameters), strict=True)]
 
 

@@ -2,7 +2,7 @@
 
 from rapidfuzz.distance import Indel
 
-from dedupe_lab.kinds.test_case.behaviour import Behaviour
+from dedupe_lab.kinds.test_case.behaviour import Behaviour, Step
 from dedupe_lab.kinds.test_case.conflicts import rival_features, scenario_conflicts
 from dedupe_lab.model import Evidence
 from dedupe_lab.text.alignment import unmatched
@@ -47,7 +47,10 @@ def compare_behaviour(ours: Behaviour, theirs: Behaviour, similarity: float) -> 
         "no background": float(not (ours.background or theirs.background)),
         "one background": float(bool(ours.background) != bool(theirs.background)),
         "same step wording": float([step.template for step in ours.steps] == [step.template for step in theirs.steps]),
-        "other example data only": float(_shape(ours) == _shape(theirs)),
+        "other example data only": float(
+            _shape(ours.steps) == _shape(theirs.steps)
+            or _shape(ours.background + ours.steps) == _shape(theirs.background + theirs.steps)
+        ),
         "rival features": float(rival_features(ours, theirs)),
         "extra assertions": float(len(ours.assertions) != len(theirs.assertions)),
         "values": overlap(ours.values, theirs.values) if ours.values or theirs.values else 1.0,
@@ -96,8 +99,8 @@ def _score_under_one_title(signals: dict[str, float], flow: float) -> tuple[floa
     return _around_bar(flow, _BARS[case][bool(more)]), f"{case}{more}, steps {flow:.0%} alike"
 
 
-def _shape(behaviour: Behaviour) -> list[tuple[str, str]]:
-    return [(step.template, step.argument) for step in behaviour.steps]
+def _shape(steps: tuple[Step, ...]) -> list[tuple[str, str]]:
+    return [(step.template, step.argument) for step in steps]
 
 
 def _around_bar(value: float, bar: float) -> float:

@@ -1,5 +1,7 @@
 """What a calibrated policy promises, and what it rests on."""
 
+from markupsafe import Markup
+
 from dedupe_lab.evaluation.calibrate import Calibration, held_out_ids
 from dedupe_lab.evaluation.study import Study
 from dedupe_lab.matching.policy import Policy
@@ -52,9 +54,10 @@ class CalibrationReport:
             },
         )
 
-    def weights(self, count: int = 16) -> Block | str:
+    def weights(self, count: int = 16) -> Block:
         if self._policy.scorer is None:
-            return "Only the threshold was tuned: the labels were too few for a scorer, or a scorer did no better."
+            why = "Only the threshold was tuned: the labels were too few for a scorer, or a scorer did no better."
+            return Block(Markup("<p>{}</p>").format(why), why)
         heaviest = dict(sorted(self._policy.scorer.weights.items(), key=lambda pair: -abs(pair[1]))[:count])
         return count_bars(
             f"The scorer leans most on {next(iter(heaviest))}",
