@@ -13,7 +13,7 @@ from dedupe_lab.embedding.encoder import Vectors
 EXACT_LIMIT = 20_000
 _LINKS = 16
 _EF_CONSTRUCTION = 64
-_EF_SEARCH = 64
+_EF_SEARCH = 96
 # float32 sums may order near-ties differently from the float64 score that decides.
 SPARE = 2
 SLACK = 1e-4
