@@ -5,9 +5,9 @@ from pathlib import Path
 
 from common import folders, parser, print_row
 
+from dedupe_lab.core.model import Decision
 from dedupe_lab.evaluation.merges import MergeRates, Scored, score_decisions
 from dedupe_lab.evaluation.study import Study, open_study
-from dedupe_lab.model import Decision
 
 POOLS = ("bdd-*", "patterns-incidents", "patterns-contrasts", "ci-bump-*", "ci-defects4j-*")
 

@@ -17,9 +17,9 @@ import numpy as np
 from common import COMMAND, HERE, Run, parser, print_row, timed
 
 import dedupe_lab as dl
+from dedupe_lab.core.resources import bundled
 from dedupe_lab.evaluation.study import open_study
 from dedupe_lab.matching.index import NeighbourIndex
-from dedupe_lab.resources import bundled
 
 LARGE = 100_000
 PARTS = ("peer", "scale", "storm", "recall", "search", "reuse")

@@ -93,5 +93,5 @@ def service(monkeypatch, tmp_path):
 def waits(monkeypatch):
     """The pauses that back-off asks for, without the waiting."""
     asked = []
-    monkeypatch.setattr("dedupe_lab.service.sleep", asked.append)
+    monkeypatch.setattr("dedupe_lab.core.service.sleep", asked.append)
     return asked

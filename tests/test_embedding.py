@@ -11,12 +11,12 @@ from samples import LEAK, LOOP, STALE, STUB, broken_invariants, decided, group_o
 from servers import free_port, wait_until
 
 import dedupe_lab as dl
+from dedupe_lab.core.settings import DEFAULT_MODEL, load_settings
 from dedupe_lab.embedding import onnx
 from dedupe_lab.embedding.embedder import open_embedder
 from dedupe_lab.embedding.transformer import TransformerEncoder
 from dedupe_lab.evaluation.calibrate import calibrate
 from dedupe_lab.evaluation.study import open_study
-from dedupe_lab.settings import DEFAULT_MODEL, load_settings
 
 TEXTS = [STALE, LEAK, "Größe überschritten 💥", "a long log line with many words " * 80]
 

@@ -7,9 +7,10 @@ from scipy.stats import binomtest
 from dedupe_lab.evaluation import retrieval
 from dedupe_lab.evaluation.certify import certify
 from dedupe_lab.evaluation.comparison import sign_flip_test
-from dedupe_lab.evaluation.rates import Rate, anytime_upper_bound, grouped_upper_bound, sample_needed
+from dedupe_lab.evaluation.rates import Rate, grouped_upper_bound, sample_needed
 from dedupe_lab.evaluation.study import open_study
 from dedupe_lab.evaluation.sweep import recommend, sweep
+from dedupe_lab.review.bounds import anytime_upper_bound
 
 
 def test_ranking_metrics_agree_with_trec_eval():

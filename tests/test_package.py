@@ -12,7 +12,7 @@ from pathlib import Path
 from samples import ROOT
 
 import dedupe_lab as dl
-from dedupe_lab.settings import Settings
+from dedupe_lab.core.settings import Settings
 
 
 def test_the_readmes_example_prints_what_it_says(monkeypatch, capsys):

@@ -9,7 +9,7 @@ from samples import COMMAND, LEAK, STUB, decided, pattern, sample_patterns, writ
 from servers import free_port
 
 import dedupe_lab as dl
-from dedupe_lab.settings import load_settings
+from dedupe_lab.core.settings import load_settings
 from dedupe_lab.sources.firestore import FirestoreInbox
 from dedupe_lab.workflows.poll import poll
 

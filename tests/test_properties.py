@@ -9,7 +9,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from samples import broken_invariants, decided, group_of, sample_patterns
 
 import dedupe_lab as dl
-from dedupe_lab.errors import InputError, StoreError
+from dedupe_lab.core.errors import InputError, StoreError
 from dedupe_lab.text.masks import mask
 from dedupe_lab.text.normalize import clean, normalize_scenario
 from dedupe_lab.text.secrets import mask_secrets

@@ -8,7 +8,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 import dedupe_lab as dl
 from dedupe_lab.embedding.embedder import Embedder
-from dedupe_lab.matching.lexical import Postings, character_terms
+from dedupe_lab.search.lexical import Postings, character_terms
 
 CASES = DATA / "raw" / "test_cases.json"
 COPY = (

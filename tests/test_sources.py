@@ -8,7 +8,7 @@ from openpyxl import Workbook
 from samples import DATA, FEATURES, LEAK, outside, pattern, read_jsonl, write_jsonl
 
 import dedupe_lab as dl
-from dedupe_lab.settings import load_settings
+from dedupe_lab.core.settings import load_settings
 from dedupe_lab.sources.records import read_records
 from dedupe_lab.sources.rows import MAX_NESTING
 

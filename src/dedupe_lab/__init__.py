@@ -3,11 +3,11 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from dedupe_lab.errors import DedupeLabError
+from dedupe_lab.core.errors import DedupeLabError
 from dedupe_lab.version import __version__
 
 if TYPE_CHECKING:
-    from dedupe_lab.api import (
+    from dedupe_lab.api.functions import (
         calibrate,
         deduplicate,
         duplicates,
@@ -37,7 +37,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     """Imported on first use, so that the command line starts fast."""
     if name in __all__:
-        return getattr(import_module("dedupe_lab.api"), name)
+        return getattr(import_module("dedupe_lab.api.functions"), name)
     raise AttributeError(f"module 'dedupe_lab' has no attribute '{name}'")
 
 

@@ -6,10 +6,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from dedupe_lab.evaluation import audit, labelling
+from dedupe_lab.core.resources import bundled
+from dedupe_lab.core.settings import load_settings
+from dedupe_lab.evaluation import labelling
 from dedupe_lab.evaluation import study as studies
 from dedupe_lab.evaluation.calibrate import calibrate
-from dedupe_lab.evaluation.labelling import Judged
 from dedupe_lab.evaluation.study import Study
 from dedupe_lab.reports.labeller import Labeller
 from dedupe_lab.reports.sections import errors
@@ -21,8 +22,8 @@ from dedupe_lab.reports.sections.retrieval import Retrieval
 from dedupe_lab.reports.sections.reuse import DiagnosisReuse
 from dedupe_lab.reports.sections.store import StoreHealth
 from dedupe_lab.reports.sections.thresholds import ThresholdSweep
-from dedupe_lab.resources import bundled
-from dedupe_lab.settings import load_settings
+from dedupe_lab.review import audit
+from dedupe_lab.review.sheets import Judged
 from dedupe_lab.sources.readers import Source, is_path
 from dedupe_lab.workflows.adoption import open_database, store_engine
 from dedupe_lab.workflows.engine import read_policy

@@ -9,7 +9,7 @@ import typer
 
 from dedupe_lab.cli import ingesting, reusing, reviewing, searching, stores, workbench
 from dedupe_lab.cli.output import BAD_INPUT, say
-from dedupe_lab.errors import DedupeLabError
+from dedupe_lab.core.errors import DedupeLabError
 from dedupe_lab.version import __version__
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)

@@ -13,7 +13,7 @@ from dedupe_lab.cli import output
 from dedupe_lab.cli.options import POLICY, READING, Flags, Format, Logs, SwitchPolicy, takes
 
 if TYPE_CHECKING:
-    from dedupe_lab.model import Decision
+    from dedupe_lab.core.model import Decision
     from dedupe_lab.workflows.ingest import IngestResult
 
 app = Typer()
@@ -35,7 +35,7 @@ def ingest(
     logs: Logs = None,
 ) -> None:
     """Merge records into a store."""
-    from dedupe_lab import api
+    from dedupe_lab.api import functions as api
 
     events = {event.strip().lower() for event in fail_on.split(",")} - {""}
     if unknown := events - {"new", "recurrence"}:
@@ -66,7 +66,7 @@ def ingest(
 
 
 def _summary(result: "IngestResult") -> str:
-    from dedupe_lab.tables import counted
+    from dedupe_lab.core.tables import counted
 
     counts = {
         "already known": result.already_known,
@@ -107,7 +107,7 @@ def poll(
     stop = Event()
     for ending in (signal.SIGTERM, signal.SIGINT):
         signal.signal(ending, lambda *_: stop.set())
-    from dedupe_lab.settings import load_settings
+    from dedupe_lab.core.settings import load_settings
     from dedupe_lab.workflows.poll import poll
 
     for result in poll(source, load_settings(**flags), interval, stop, switch_policy):
@@ -126,7 +126,7 @@ def prepare(
     out: Annotated[Path, Option(help="The JSON Lines file to write.")],
 ) -> None:
     """Write records with their canonical and normalized texts."""
-    from dedupe_lab import api
+    from dedupe_lab.api import functions as api
 
     result = api.prepare(source, out, **flags)
     output.report_problems(result.problems)

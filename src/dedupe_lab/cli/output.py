@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 if TYPE_CHECKING:
-    from dedupe_lab.tables import OneRow, Table
+    from dedupe_lab.core.tables import OneRow, Table
 
 FAILED, BAD_INPUT, IN_PART = 1, 2, 3
 _WIDTH_OFF_TERMINAL = 200
@@ -18,7 +18,7 @@ _PROBLEMS_SHOWN = 10
 
 
 def say(message: str) -> None:
-    from dedupe_lab.tables import printable
+    from dedupe_lab.core.tables import printable
 
     print(printable(message), file=sys.stderr)
 
@@ -27,7 +27,7 @@ def start_logs(verbose: bool | None) -> None:
     """Warnings always show. Each decision shows when asked for, or by default when no person is watching."""
     import logging
 
-    from dedupe_lab.logs import send_logs_to
+    from dedupe_lab.core.logs import send_logs_to
 
     everything = not sys.stderr.isatty() if verbose is None else verbose
     send_logs_to(logging.StreamHandler(sys.stderr), logging.INFO if everything else logging.WARNING)
@@ -35,7 +35,7 @@ def start_logs(verbose: bool | None) -> None:
 
 def print_rows(rows: Iterable[Mapping[str, Any]], columns: Sequence[str], form: str, brief: Sequence[str] = ()) -> None:
     """A terminal has room for the `brief` columns; the other formats give them all."""
-    from dedupe_lab.tables import write_csv, write_jsonl
+    from dedupe_lab.core.tables import write_csv, write_jsonl
 
     if form == "jsonl":
         write_jsonl(rows, sys.stdout)
@@ -63,7 +63,7 @@ def _print_table(rows: Iterator[Mapping[str, Any]], columns: Sequence[str], head
     from rich.table import Table as Grid
     from rich.text import Text
 
-    from dedupe_lab.tables import as_cell, printable
+    from dedupe_lab.core.tables import as_cell, printable
 
     console = Console(width=None if sys.stdout.isatty() else _WIDTH_OFF_TERMINAL, highlight=False)
     empty = True
@@ -122,6 +122,6 @@ def finish(failed: bool = False, in_part: bool = False) -> None:
 
 
 def too_many_rejects(flags: Mapping[str, Any], set_aside: int, kept: int) -> bool:
-    from dedupe_lab.settings import load_settings
+    from dedupe_lab.core.settings import load_settings
 
     return not load_settings(**flags).tolerates(set_aside, set_aside + kept)

@@ -15,7 +15,7 @@ app = Typer(help="Reuse diagnoses of CI failures.")
 
 
 def _library(flags: Flags, create: bool, switch_policy: bool = False) -> "Library":
-    from dedupe_lab.settings import load_settings
+    from dedupe_lab.core.settings import load_settings
     from dedupe_lab.workflows.reuse.library import Library
 
     return Library(load_settings(**flags), switch_policy=switch_policy, create=create)
@@ -23,7 +23,7 @@ def _library(flags: Flags, create: bool, switch_policy: bool = False) -> "Librar
 
 def _print(lookups: list["Lookup"], form: str) -> bool:
     """True if one of them is still without the diagnosis that was asked for."""
-    from dedupe_lab.tables import Table
+    from dedupe_lab.core.tables import Table
     from dedupe_lab.workflows.reuse.library import Lookup
 
     table = Table.of((lookup.row() for lookup in lookups), Lookup.columns())
@@ -45,8 +45,8 @@ def lookup(
     form: Format = "table",
 ) -> None:
     """Find a diagnosis to reuse, or ask the diagnoser."""
-    from dedupe_lab.model import Record
-    from dedupe_lab.settings import load_settings
+    from dedupe_lab.core.model import Record
+    from dedupe_lab.core.settings import load_settings
     from dedupe_lab.workflows.reuse.failures import read_failures
 
     parsed = read_failures(failure, load_settings(**flags))

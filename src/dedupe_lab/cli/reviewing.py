@@ -10,8 +10,8 @@ from dedupe_lab.cli.ingesting import DECISION_BRIEF
 from dedupe_lab.cli.options import Actor, Flags, Format, Notes, Seed, takes
 
 if TYPE_CHECKING:
-    from dedupe_lab.handle import Store
-    from dedupe_lab.workflows.review import Suggestion
+    from dedupe_lab.api.store import Store
+    from dedupe_lab.review.verdicts import Suggestion
 
 app = Typer()
 suggestions = Typer(help="List, read, approve and reject suggestions.")
@@ -24,7 +24,7 @@ _PAGE = 50
 
 
 def opened(flags: Flags) -> "Store":
-    from dedupe_lab.api import open_store
+    from dedupe_lab.api.functions import open_store
 
     return open_store(**flags)
 
@@ -79,7 +79,7 @@ def audit(
     form: Format = "table",
 ) -> None:
     """Sample recent merges, take verdicts, and bound the live false-merge rate."""
-    from dedupe_lab.evaluation.labelling import keep_verdicts
+    from dedupe_lab.review.sheets import keep_verdicts
 
     store = opened(flags)
     report = store.audit(verdicts, actor=actor)

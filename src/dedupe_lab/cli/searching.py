@@ -35,8 +35,10 @@ def search(
     form: Format = "table",
 ) -> None:
     """Search by meaning and wording. Needs no set-up."""
-    from dedupe_lab.settings import load_settings
-    from dedupe_lab.workflows.search import Filters, Query, open_index, read_queries
+    from dedupe_lab.core.settings import load_settings
+    from dedupe_lab.search.filters import Filters
+    from dedupe_lab.search.index import Query
+    from dedupe_lab.workflows.search import open_index, read_queries
 
     if sum(given is not None for given in (query, like, queries)) != 1:
         raise BadParameter("give exactly one of QUERY, --like and --queries")
@@ -65,14 +67,14 @@ def duplicates(
     form: Format = "table",
 ) -> None:
     """List duplicates and possible duplicates, with what differs."""
-    from dedupe_lab.settings import load_settings
-    from dedupe_lab.workflows.corpus import checksum, shown_name
+    from dedupe_lab.core.settings import load_settings
+    from dedupe_lab.workflows.corpus import Corpus
     from dedupe_lab.workflows.duplicates import find_duplicates
 
     if accept and not baseline:
         raise BadParameter("name the file to write with --baseline", param_hint="--accept")
-    settings = load_settings(**flags)
-    findings = find_duplicates(source, settings, None if accept else baseline)
+    corpus = Corpus(source, load_settings(**flags))
+    findings = find_duplicates(corpus, None if accept else baseline)
     if form == "table":
         _print_findings(findings)
     else:
@@ -80,7 +82,7 @@ def duplicates(
     if html:
         from dedupe_lab.reports.pages import write_duplicates
 
-        write_duplicates(html, findings, shown_name(source), checksum(source, settings))
+        write_duplicates(html, findings, corpus.name, corpus.checksum())
         output.say(f"Wrote {html}.")
     if accept and baseline:
         findings.accept(baseline)
@@ -93,7 +95,7 @@ def duplicates(
 
 
 def _print_findings(findings: "Findings") -> None:
-    from dedupe_lab.tables import printable
+    from dedupe_lab.core.tables import printable
 
     lines = []
     found = [row for row in findings.table if row["finding"] == "duplicate" and not row["accepted"]]

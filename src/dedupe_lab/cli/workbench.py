@@ -26,8 +26,8 @@ def demo(
     flags: Flags, out: Annotated[Path, Option(help="Folder for the store and reports.")] = Path("reports/demo")
 ) -> None:
     """Ingest the sample data, and write a report for each kind."""
+    from dedupe_lab.core.settings import Settings, load_settings
     from dedupe_lab.reports.workspace import demo
-    from dedupe_lab.settings import Settings, load_settings
 
     # The samples are not the user's data, so the settings made for that do not apply.
     kept = load_settings(**flags).model_dump(include={"model", "cache_dir", "embedding_url"})
@@ -70,7 +70,7 @@ def evaluate(
     seed: Seed = 0,
 ) -> None:
     """Measure a policy on a data set or a store, write a report, and gate on it."""
-    from dedupe_lab import api
+    from dedupe_lab.api import functions as api
 
     variants = [[part.strip().split("=", 1) for part in variant.split(",")] for variant in compare or ()]
     if any(len(part) != 2 for variant in variants for part in variant):
@@ -111,7 +111,7 @@ def calibrate(
     form: Format = "table",
 ) -> None:
     """Learn a policy from labels, with a bound on its false merges. Exits 1 if uncertified."""
-    from dedupe_lab import api
+    from dedupe_lab.api import functions as api
 
     folder = None if no_report else report or out.with_name(f"{out.stem}-report")
     result = api.calibrate(dataset, max_false_merge_rate, out, report=folder, verifier=verifier, seed=seed, **flags)
@@ -148,7 +148,8 @@ def draw(
     seed: Seed = 0,
 ) -> None:
     """Write a sheet of pairs to judge."""
-    from dedupe_lab.evaluation.labelling import informative_pairs, keep_verdicts, random_merges
+    from dedupe_lab.evaluation.labelling import informative_pairs, random_merges
+    from dedupe_lab.review.sheets import keep_verdicts
 
     keep_verdicts(out)
     sheet = (random_merges if random else informative_pairs)(_study(flags, dataset, seed), size)
@@ -166,7 +167,8 @@ def import_verdicts(
     form: Format = "table",
 ) -> None:
     """Save a sheet's verdicts as the next version of the pairs."""
-    from dedupe_lab.evaluation.labelling import read_verdicts, save_verdicts
+    from dedupe_lab.evaluation.labelling import save_verdicts
+    from dedupe_lab.review.sheets import read_verdicts
 
     study = _study(flags, dataset)
     judged = list(read_verdicts(sheet, ("a", "b")))
@@ -177,8 +179,8 @@ def import_verdicts(
 @takes(*READING)
 def build(flags: Flags, folder: DataFolder = Path("data"), form: Format = "table") -> None:
     """Rebuild processed/ from raw/, and record the checksums."""
+    from dedupe_lab.core.settings import load_settings
     from dedupe_lab.evaluation import manifest
-    from dedupe_lab.settings import load_settings
 
     output.print_table(manifest.build(folder, load_settings(**flags)), form, "file", "text_version")
 
@@ -187,8 +189,8 @@ def build(flags: Flags, folder: DataFolder = Path("data"), form: Format = "table
 @takes(*READING)
 def check(flags: Flags, folder: DataFolder = Path("data")) -> None:
     """Exit 1 if a file is stale or was edited."""
+    from dedupe_lab.core.settings import load_settings
     from dedupe_lab.evaluation import manifest
-    from dedupe_lab.settings import load_settings
 
     problems = manifest.check(folder, load_settings(**flags))
     print("\n".join(problems) or "Every file matches the manifest.")

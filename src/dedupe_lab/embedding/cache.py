@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
+from dedupe_lab.core.logs import log
 from dedupe_lab.embedding.encoder import Vectors
-from dedupe_lab.logs import log
 
 Entry = tuple[Vectors, int]
 _KEYS_PER_QUERY = 500

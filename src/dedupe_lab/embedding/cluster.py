@@ -5,8 +5,8 @@ from functools import cache
 
 import numpy as np
 
+from dedupe_lab.core.errors import DedupeLabError, ServiceUnavailable, needs_extra
 from dedupe_lab.embedding.encoder import Encoded, Encoder, load_local_encoder
-from dedupe_lab.errors import DedupeLabError, ServiceUnavailable, needs_extra
 
 _TEXTS_PER_TASK = 128
 

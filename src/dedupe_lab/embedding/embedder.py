@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from dedupe_lab.core.errors import InputError, ServiceUnavailable
+from dedupe_lab.core.settings import Settings
 from dedupe_lab.embedding.cache import Entry, VectorCache
 from dedupe_lab.embedding.encoder import SERVICE_PREFIX, Encoded, Encoder, load_local_encoder
-from dedupe_lab.errors import InputError, ServiceUnavailable
-from dedupe_lab.settings import Settings
 
 
 class Embedder:

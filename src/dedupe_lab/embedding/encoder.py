@@ -8,8 +8,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from dedupe_lab.errors import InputError
-from dedupe_lab.settings import DEFAULT_MODEL
+from dedupe_lab.core.errors import InputError
+from dedupe_lab.core.settings import DEFAULT_MODEL
 
 Vectors = NDArray[np.float32]
 SERVICE_PREFIX = "api:"

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+from dedupe_lab.core.errors import InputError
+from dedupe_lab.core.settings import DEFAULT_MODEL
 from dedupe_lab.embedding.encoder import Encoded, Vectors, model_unavailable
-from dedupe_lab.errors import InputError
-from dedupe_lab.settings import DEFAULT_MODEL
 
 _REPOSITORY = f"Xenova/{DEFAULT_MODEL}"
 _FILES = ("onnx/model.onnx", "tokenizer.json")

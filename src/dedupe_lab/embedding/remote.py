@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from dedupe_lab.core.errors import ServiceUnavailable
+from dedupe_lab.core.service import Refused, Service
 from dedupe_lab.embedding.encoder import Encoded, Vectors
-from dedupe_lab.errors import ServiceUnavailable
-from dedupe_lab.service import Refused, Service
 
 KEY_VARIABLE = "DEDUPE_LAB_EMBEDDING_API_KEY"
 TEXTS_PER_REQUEST = 20

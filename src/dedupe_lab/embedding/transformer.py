@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from dedupe_lab.core.errors import InputError, needs_extra
 from dedupe_lab.embedding.encoder import Encoded, model_unavailable
-from dedupe_lab.errors import InputError, needs_extra
 
 
 def _load(class_name: str, model: str, device: str) -> Any:

@@ -6,14 +6,15 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from dedupe_lab.errors import InputError
+from dedupe_lab.core.errors import InputError
+from dedupe_lab.core.tables import OneRow
 from dedupe_lab.evaluation import fitting
 from dedupe_lab.evaluation.certify import Certificate, best_guess, certify, merit
 from dedupe_lab.evaluation.merges import MergeRates, Scored, merge_trials, score_decisions
-from dedupe_lab.evaluation.rates import CONFIDENCE, Trial, grouped_upper_bound, sample_needed
+from dedupe_lab.evaluation.rates import Trial, grouped_upper_bound, sample_needed
 from dedupe_lab.evaluation.study import Study
 from dedupe_lab.matching.policy import Policy, Verifier
-from dedupe_lab.tables import OneRow
+from dedupe_lab.review.bounds import CONFIDENCE
 from dedupe_lab.workflows.engine import Engine, write_policy
 
 _PROBABILITIES = (0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.93, 0.95, 0.965, 0.98, 0.99, 0.997)

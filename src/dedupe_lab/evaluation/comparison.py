@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dedupe_lab.core.model import Decision
 from dedupe_lab.evaluation.study import Study
-from dedupe_lab.model import Decision
 
 _FLIPS = 20_000
 

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from dedupe_lab.errors import InputError
+from dedupe_lab.core.errors import InputError
+from dedupe_lab.core.model import Record, Reject, digest
+from dedupe_lab.core.settings import Settings
 from dedupe_lab.evaluation import manifest
 from dedupe_lab.evaluation.labels import LabelledQuery, LabelReader, Pair, label_files
 from dedupe_lab.kinds.base import Kind
-from dedupe_lab.model import Record, Reject, digest
-from dedupe_lab.settings import Settings
 from dedupe_lab.sources.features import feature_files
 from dedupe_lab.sources.readers import Source, is_path, record_files
-from dedupe_lab.workflows.corpus import read_corpus
+from dedupe_lab.workflows.corpus import Corpus
 
 
 @dataclass(frozen=True)
@@ -51,9 +51,9 @@ class Dataset:
 
 def load_dataset(source: Source, settings: Settings) -> Dataset:
     if not is_path(source) or "://" in str(source):
-        return Dataset("records", *read_corpus(source, settings))
+        return Dataset("records", *Corpus(source, settings).read())
     name, records_path, folder, text_version = _locate(Path(source).expanduser())
-    kind, records, rejects = read_corpus(records_path, settings)
+    kind, records, rejects = Corpus(records_path, settings).read()
     reader = LabelReader({record.id for record in records}, {reject.record_id or "" for reject in rejects})
     files = {what: path for what, (_, path) in label_files(folder).items()}
     groups, slices = reader.groups(files["groups"], settings.encoding) if "groups" in files else ({}, {})

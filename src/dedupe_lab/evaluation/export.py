@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from dedupe_lab.errors import InputError
+from dedupe_lab.core.errors import InputError
+from dedupe_lab.core.tables import save_jsonl
 from dedupe_lab.evaluation.labels import Pair
 from dedupe_lab.store import audits, records
 from dedupe_lab.store.database import Database
-from dedupe_lab.tables import save_jsonl
 from dedupe_lab.workflows.engine import Engine
 from dedupe_lab.workflows.prepare import record_row
 

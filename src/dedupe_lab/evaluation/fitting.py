@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dedupe_lab.core.model import Evidence
 from dedupe_lab.evaluation.labels import Pair
 from dedupe_lab.evaluation.study import Study
 from dedupe_lab.matching.policy import Scorer, scorer_signals
-from dedupe_lab.model import Evidence
 
 _REGULARIZATION = 1.0
 _FEWEST_EXAMPLES = 80

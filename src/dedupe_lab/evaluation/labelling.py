@@ -1,32 +1,22 @@
-"""Sheets of pairs for a person to judge, and the way their verdicts come back."""
+"""Chooses the pairs of a data set that are worth judging, and saves the verdicts as labels."""
 
 import random
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from dedupe_lab.errors import InputError
+from dedupe_lab.core.errors import InputError
+from dedupe_lab.core.model import Decision
+from dedupe_lab.core.tables import OneRow, Table, save_jsonl
 from dedupe_lab.evaluation import manifest
 from dedupe_lab.evaluation.datasets import Dataset
-from dedupe_lab.evaluation.labels import LabelReader, Pair, cell, label_files, read_verdict
+from dedupe_lab.evaluation.labels import LabelReader, Pair, label_files
 from dedupe_lab.evaluation.rates import Rate
 from dedupe_lab.evaluation.study import Study
-from dedupe_lab.kinds.base import Kind
-from dedupe_lab.model import Decision, Record
-from dedupe_lab.sources.readers import read_sheet
-from dedupe_lab.tables import OneRow, Table, save_jsonl
-from dedupe_lab.text.diff import differences
-from dedupe_lab.text.normalize import slug
+from dedupe_lab.review.sheets import SHEET_COLUMNS, Judged, cell, sheet_row
 
-SHEET_COLUMNS = ("verdict", "notes", "differences", "text_a", "text_b", "a", "b", "sampling", "policy_id", "decision")
-# A spreadsheet's cell holds 32,767 characters.
-_CELL_CHARACTERS = 8000
 # This far under a possible duplicate, a pair teaches nothing.
 _FAR = 0.1
-
-# A row of a sheet, with where it stands and its verdict.
-Judged = tuple[str, Mapping[str, Any], bool]
 
 
 @dataclass(frozen=True)
@@ -37,12 +27,6 @@ class SavedLabels(OneRow):
     added: int
     total: int
     decisions_right: str | None
-
-
-def sheet_row(kind: Kind[Any], ours: Record, theirs: Record, sampling: str, policy_id: str) -> dict[str, Any]:
-    one, other = kind.full_text(ours)[:_CELL_CHARACTERS], kind.full_text(theirs)[:_CELL_CHARACTERS]
-    texts = {"differences": differences(one, other), "text_a": one, "text_b": other}
-    return {**texts, "a": ours.id, "b": theirs.id, "sampling": sampling, "policy_id": policy_id}
 
 
 def _sheet(study: Study, decisions: Iterable[Decision], sampling: str) -> Table:
@@ -103,22 +87,6 @@ def spot_check(study: Study, count: int = 50) -> Table:
     """A seeded sample of all decisions. A new group is shown beside the closest record that it was kept from."""
     compared = [decision for decision in study.decisions if decision.match or decision.runner_up]
     return _sheet(study, random.Random(study.seed).sample(compared, min(count, len(compared))), "spot_check")
-
-
-def read_verdicts(path: Path, keys: tuple[str, ...]) -> Iterator[Judged]:
-    """A blank verdict and `skip` are left out. Sheets are written as UTF-8, whatever the records' encoding."""
-    for where, row in read_sheet(path, ("verdict", *keys)):
-        verdict = cell(row, "verdict")
-        if (same := read_verdict(verdict)) is not None:
-            yield where, row, same
-        elif slug(verdict) not in ("", "skip"):
-            raise InputError(f'{where}: verdict "{verdict}" is not same, different or skip')
-
-
-def keep_verdicts(path: Path) -> None:
-    """A new sheet must not overwrite a person's work."""
-    if path.exists() and any(read_verdicts(path, ())):
-        raise InputError(f"{path} holds verdicts and is not overwritten; choose another name")
 
 
 def spot_check_accuracy(judged: Iterable[Judged]) -> Rate:

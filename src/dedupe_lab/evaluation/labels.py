@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dedupe_lab.errors import InputError
-from dedupe_lab.kinds.fields import as_list, as_text
+from dedupe_lab.core.errors import InputError
+from dedupe_lab.kinds.fields import as_list
+from dedupe_lab.review.sheets import cell, read_verdict
+from dedupe_lab.search.index import Query
 from dedupe_lab.sources.readers import is_readable, read_sheet
 from dedupe_lab.text.normalize import slug
-from dedupe_lab.workflows.search import Query, read_queries
+from dedupe_lab.workflows.search import read_queries
 
 _NAME = re.compile(r"(groups|(?:eval_)?pairs|queries)(?:_v(\d+))?")
-_SAME = frozenset({"dup", "duplicate", "same", "yes", "y", "true", "1"})
-_DIFFERENT = frozenset({"not_dup", "not_duplicate", "different", "no", "n", "false", "0"})
 _PROBLEMS_SHOWN = 20
 
 
@@ -54,17 +54,6 @@ def label_files(folder: Path) -> dict[str, tuple[int, Path]]:
         if named := _NAME.fullmatch(path.stem.lower()):
             found.append((int(named[2] or 1), bool(named[2]), named[1].removeprefix("eval_"), path))
     return {name: (version, path) for version, _, name, path in sorted(found)}
-
-
-def read_verdict(value: Any) -> bool | None:
-    """True for the same, False for different, None for anything else."""
-    word = slug(str(int(value) if isinstance(value, float) else value))
-    return True if word in _SAME else False if word in _DIFFERENT else None
-
-
-def cell(row: Mapping[str, Any], name: str) -> str:
-    value = row.get(name, "")
-    return str(value) if isinstance(value, bool | list | dict) else as_text(value)
 
 
 class LabelReader:

@@ -9,13 +9,13 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from dedupe_lab.errors import InputError
-from dedupe_lab.files import reading, write_text
-from dedupe_lab.logs import log
-from dedupe_lab.settings import Settings
+from dedupe_lab.core.errors import InputError
+from dedupe_lab.core.files import reading, write_text
+from dedupe_lab.core.logs import log
+from dedupe_lab.core.settings import Settings
+from dedupe_lab.core.tables import Table
 from dedupe_lab.sources.readers import is_readable
-from dedupe_lab.sources.records import read_records
-from dedupe_lab.tables import Table
+from dedupe_lab.sources.records import kind_of
 from dedupe_lab.workflows.prepare import prepare
 
 NAME = "manifest.json"
@@ -60,8 +60,7 @@ def _rebuild(root: Path) -> str:
 
 
 def _versions(raw: Path, folder: Path, settings: Settings) -> Iterator[tuple[int, Path]]:
-    kind, _, _ = read_records(raw, settings)
-    for version in kind.text_versions:
+    for version in kind_of(raw, settings).text_versions:
         out = folder / f"{raw.stem}_v{version}.jsonl"
         prepare(raw, out, settings.model_copy(update={"text_version": version, "policy": None}))
         yield version, out
@@ -90,9 +89,10 @@ def build(root: Path, settings: Settings) -> Table:
 
 def register(path: Path) -> None:
     """Add a new version of labels to the manifest above it, if there is one."""
-    root = path.resolve().parents[2] if len(path.resolve().parents) > 2 else path
-    if path.resolve().parents[1].name == "eval" and (root / NAME).is_file():
-        manifest, dataset = read_manifest(root), path.resolve().parent.name
+    folder = path.resolve().parent
+    root = folder.parent.parent
+    if folder.parent.name == "eval" and (root / NAME).is_file():
+        manifest, dataset = read_manifest(root), folder.name
         manifest.files[f"eval/{dataset}/{path.name}"] = Entry(dataset=dataset, sha256=file_checksum(path))
         _write(root, manifest)
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal, NamedTuple
 
+from dedupe_lab.core.model import Decision
 from dedupe_lab.evaluation.labels import Pair
 from dedupe_lab.evaluation.rates import Rate, Trial
-from dedupe_lab.model import Decision
 
 Verdict = Literal["right", "false", "linked", "missed", "first"]
 

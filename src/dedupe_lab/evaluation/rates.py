@@ -6,9 +6,9 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from scipy.special import betainc, betaincinv, betaln
+from scipy.special import betaincinv
 
-CONFIDENCE = 0.95
+from dedupe_lab.review.bounds import CONFIDENCE
 
 # Whether the event happened, and the group that it happened in.
 Trial = tuple[Hashable, bool]
@@ -88,19 +88,3 @@ def sample_needed(budget: float, rate: float = 0.0) -> int | None:
     while upper_bound(rate * size, size) > budget:
         size = math.ceil(size * 1.02)
     return size
-
-
-def anytime_upper_bound(errors: float, total: float) -> float:
-    """A bound that holds at every look at once, however often a growing sample is checked.
-
-    A rate p is ruled out when the likelihood, averaged over the rates below p, is 20 times that of p. That ratio is a
-    martingale under p, so by Ville's inequality it ever gets that high with a chance of at most 5%.
-    """
-    low, high = errors / total if total else 1.0, 1.0
-    right = max(0.0, total - errors)
-    while high - low > 1e-7:
-        rate = (low + high) / 2
-        averaged = betaln(errors + 1, right + 1) + math.log(betainc(errors + 1, right + 1, rate) / rate)
-        ratio = averaged - errors * math.log(rate) - right * math.log1p(-rate)
-        low, high = (low, rate) if ratio >= -math.log(1 - CONFIDENCE) else (rate, high)
-    return high

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dedupe_lab.core.model import Record
 from dedupe_lab.evaluation.labels import LabelledQuery
 from dedupe_lab.evaluation.rates import Rate
 from dedupe_lab.evaluation.study import Study
-from dedupe_lab.matching.search import BLENDS, Blend
-from dedupe_lab.model import Record
-from dedupe_lab.workflows.search import Query, SearchIndex
+from dedupe_lab.search.index import Query, SearchIndex
+from dedupe_lab.search.ranking import BLENDS, Blend
 
 HYBRID = "hybrid"
 _ALONE = {"vectors alone": Blend(1, 0, 0), "TF-IDF alone": Blend(0, 1, 0)}

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from dedupe_lab.core.model import Record
 from dedupe_lab.evaluation.study import Study
 from dedupe_lab.matching.index import NeighbourIndex
 from dedupe_lab.matching.items import Item, similarities
-from dedupe_lab.model import Record
 from dedupe_lab.workflows.reuse.choice import CANDIDATES, Candidate, choose, exact_key, match_similarity
 from dedupe_lab.workflows.reuse.diagnosers import matching_rules, read_rules
 

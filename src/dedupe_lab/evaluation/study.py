@@ -4,7 +4,9 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from dedupe_lab.errors import InputError
+from dedupe_lab.core.errors import InputError
+from dedupe_lab.core.model import Decision, Evidence, digest
+from dedupe_lab.core.settings import Settings, load_settings
 from dedupe_lab.evaluation.datasets import Dataset, load_dataset
 from dedupe_lab.evaluation.labels import chains
 from dedupe_lab.evaluation.merges import (
@@ -20,8 +22,6 @@ from dedupe_lab.evaluation.rates import Rate
 from dedupe_lab.matching.deduplicator import Replayer
 from dedupe_lab.matching.items import Item, similarities
 from dedupe_lab.matching.policy import Policy
-from dedupe_lab.model import Decision, Evidence, digest
-from dedupe_lab.settings import Settings, load_settings
 from dedupe_lab.sources.readers import Source
 from dedupe_lab.workflows.engine import Engine, choose_policy
 

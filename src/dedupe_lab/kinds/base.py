@@ -7,8 +7,8 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from pydantic import BaseModel
 
+from dedupe_lab.core.model import Conflict, Evidence, Record, digest
 from dedupe_lab.kinds.fields import validate
-from dedupe_lab.model import Conflict, Evidence, Record, digest
 from dedupe_lab.text.normalize import shorten
 
 Features = TypeVar("Features")

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ValidationError
 
-from dedupe_lab.errors import FieldError
+from dedupe_lab.core.errors import FieldError
 from dedupe_lab.text.normalize import clean, is_placeholder, shorten, slug
 
 MAX_TEXT_CHARACTERS = 200_000

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 from rapidfuzz.distance import Indel
 
+from dedupe_lab.core.model import Conflict, Evidence, digest
 from dedupe_lab.kinds.base import Profile, rival_facts, rival_values
-from dedupe_lab.model import Conflict, Evidence, digest
 from dedupe_lab.text import alignment
 from dedupe_lab.text.masks import mask
 from dedupe_lab.text.normalize import collapse

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from dedupe_lab.errors import InputError
+from dedupe_lab.core.errors import InputError
 from dedupe_lab.kinds.base import Kind
 from dedupe_lab.kinds.ci_failure import CiFailure
 from dedupe_lab.kinds.failure_pattern import FailurePattern

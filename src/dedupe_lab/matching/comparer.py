@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from dedupe_lab.core.model import Conflict, Evidence
 from dedupe_lab.kinds.base import Kind
 from dedupe_lab.matching.items import Item
 from dedupe_lab.matching.policy import Policy, Scorer, scorer_signals
-from dedupe_lab.model import Conflict, Evidence
 from dedupe_lab.text.normalize import shorten
 
 Verify = Callable[[str, str], float]

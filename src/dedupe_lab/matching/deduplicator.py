@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dedupe_lab.core.model import Decision
 from dedupe_lab.kinds.base import Kind
 from dedupe_lab.matching.archive import Archive, Grouping, MemoryArchive
 from dedupe_lab.matching.comparer import Comparer, EvidenceMemo, Verify
@@ -15,7 +16,6 @@ from dedupe_lab.matching.items import Item, similarities
 from dedupe_lab.matching.judge import Judge
 from dedupe_lab.matching.policy import Policy
 from dedupe_lab.matching.shortlist import BatchShortlister, Shortlist
-from dedupe_lab.model import Decision
 
 _BATCH = 1000
 # Ranking every pair takes this number squared in bytes.

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from dedupe_lab.core.errors import ServiceUnavailable
+from dedupe_lab.core.model import Record
 from dedupe_lab.embedding.embedder import Embedder
 from dedupe_lab.embedding.encoder import Vectors
-from dedupe_lab.errors import ServiceUnavailable
 from dedupe_lab.kinds.base import Kind, Profile
 from dedupe_lab.matching.policy import Policy
-from dedupe_lab.model import Record
 
 Queued = tuple[int, Record]
 

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
+from dedupe_lab.core.model import MAX_LINKS, Conflict, Decision, Evidence, Match, describe, new_group_id
 from dedupe_lab.matching.archive import Grouping
 from dedupe_lab.matching.comparer import Comparer, Verify
 from dedupe_lab.matching.items import Item, similarities
 from dedupe_lab.matching.policy import Policy
 from dedupe_lab.matching.shortlist import Shortlist
-from dedupe_lab.model import MAX_LINKS, Conflict, Decision, Evidence, Match, new_group_id
 
 # A second possible duplicate is shown only when it is nearly as likely as the first.
 _LINK_MARGIN = 0.02
@@ -112,17 +112,6 @@ class Judge:
         if runner_up.evidence.conflicts:
             return f"kept apart from {describe(runner_up)}"
         return f"new group: under the threshold of {self._policy.threshold:g} with the closest, {describe(runner_up)}"
-
-
-def describe(match: Match) -> str:
-    evidence = match.evidence
-    why = "; ".join(map(str, evidence.conflicts)) or evidence.basis
-    return f"{match.record_id} at {score_text(evidence.score)}" + (f": {why}" if why else "")
-
-
-def score_text(score: float) -> str:
-    """Cut, not rounded: 0.8499 must not read as a 0.85 that failed to merge."""
-    return f"{int(score * 1000 + 1e-6) / 1000:.3f}"
 
 
 def _match(other: Item, evidence: Evidence, grouping: Grouping) -> Match:

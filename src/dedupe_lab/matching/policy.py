@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from dedupe_lab.errors import InputError
+from dedupe_lab.core.errors import InputError
+from dedupe_lab.core.model import Evidence, digest
 from dedupe_lab.kinds.base import Kind
-from dedupe_lab.model import Evidence, digest
 
 POLICY_FORMAT = 1
 RULES = ("guarded", "cosine")

@@ -8,10 +8,10 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from dedupe_lab.core.model import Record
+from dedupe_lab.core.tables import printable
 from dedupe_lab.evaluation.rates import Rate
 from dedupe_lab.kinds.base import Kind
-from dedupe_lab.model import Record
-from dedupe_lab.tables import printable
 from dedupe_lab.text.diff import marked
 
 

@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from dedupe_lab.errors import InputError
+from dedupe_lab.core.errors import InputError
+from dedupe_lab.core.files import write_text
+from dedupe_lab.core.settings import Settings
+from dedupe_lab.core.tables import OneRow, Table, to_json
 from dedupe_lab.evaluation.datasets import load_dataset
 from dedupe_lab.evaluation.merges import PairRates
 from dedupe_lab.evaluation.study import HOW_TO_LABEL, Study
-from dedupe_lab.files import write_text
 from dedupe_lab.matching.policy import Policy
 from dedupe_lab.reports.blocks import Answer, Block, Tile, render
 from dedupe_lab.reports.gates import Gates, Verdict
@@ -21,10 +23,8 @@ from dedupe_lab.reports.sections.calibration import CalibrationReport
 from dedupe_lab.reports.sections.comparison import headline_chart
 from dedupe_lab.reports.sections.ingestion import Ingestion
 from dedupe_lab.reports.sections.store import StoreHealth
-from dedupe_lab.settings import Settings
-from dedupe_lab.tables import OneRow, Table, to_json
 from dedupe_lab.version import __version__
-from dedupe_lab.workflows.corpus import checksum, is_store
+from dedupe_lab.workflows.corpus import Corpus, is_store
 from dedupe_lab.workflows.engine import read_policy
 
 _READING = {"kind", "text_columns", "id_column", "encoding", "device", "rules"}
@@ -102,7 +102,7 @@ def _evaluate_store(settings: Settings, out: Path, gates: Gates, notebooks: Path
     health = StoreHealth(settings)
     parameters: Parameters = {"09_store": {"store": None if "://" in str(settings.store) else settings.store}}
     executed = _run(parameters, out, notebooks, settings)
-    stamp = checksum(settings.store, settings)
+    stamp = Corpus(settings.store, settings).checksum()
     front = _Front(Path(health.name).name, health.name, stamp, health.policy, health.answer(), health.chart(), {})
     return _publish(out, front, executed, parameters, gates)
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dedupe_lab.errors import InputError
-from dedupe_lab.files import reading
+from dedupe_lab.core.errors import InputError
+from dedupe_lab.core.files import reading
 
 _NAMES = {"false_merge_rate": "false-merge rate", "merge_recall": "merge recall", "mrr": "MRR"}
 

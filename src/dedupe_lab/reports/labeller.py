@@ -5,10 +5,10 @@ from typing import Any
 
 from markupsafe import escape
 
-from dedupe_lab.errors import DedupeLabError, needs_extra
-from dedupe_lab.evaluation.labelling import Judged
+from dedupe_lab.core.errors import DedupeLabError, needs_extra
+from dedupe_lab.core.tables import Table
 from dedupe_lab.reports.blocks import SideBySide, side_by_side
-from dedupe_lab.tables import Table
+from dedupe_lab.review.sheets import Judged
 
 
 class Labeller:

@@ -11,8 +11,8 @@ from typing import Any
 
 from markupsafe import Markup
 
-from dedupe_lab.errors import DedupeLabError
-from dedupe_lab.resources import bundled
+from dedupe_lab.core.errors import DedupeLabError
+from dedupe_lab.core.resources import bundled
 
 TITLES = {
     "01_ingestion": "Ingestion",

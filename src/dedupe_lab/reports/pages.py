@@ -7,10 +7,10 @@ from typing import Any
 
 from markupsafe import Markup
 
-from dedupe_lab.files import write_text
+from dedupe_lab.core.files import write_text
+from dedupe_lab.core.tables import to_json
 from dedupe_lab.matching.policy import Policy
 from dedupe_lab.reports.blocks import Answer, SideBySide, Tile, render, side_by_side
-from dedupe_lab.tables import to_json
 from dedupe_lab.version import __version__
 from dedupe_lab.workflows.deduplicate import rejects_table
 from dedupe_lab.workflows.duplicates import Findings

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
 
-from dedupe_lab.files import write_text
+from dedupe_lab.core.files import write_text
+from dedupe_lab.core.resources import bundled
+from dedupe_lab.core.settings import Settings
 from dedupe_lab.reports.blocks import render
 from dedupe_lab.reports.pages import write_page
-from dedupe_lab.resources import bundled
-from dedupe_lab.settings import Settings
 from dedupe_lab.version import __version__
 
 _TEMPLATES = {

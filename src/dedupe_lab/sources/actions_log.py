@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from dedupe_lab.errors import InputError
-from dedupe_lab.files import reading
+from dedupe_lab.core.errors import InputError
+from dedupe_lab.core.files import reading
 from dedupe_lab.kinds.ci_failure.signature import CLEAN_UP, DECORATION, ERROR_LINE
 from dedupe_lab.text.secrets import SECRET
 

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from dedupe_lab.errors import InputError
-from dedupe_lab.files import reading
+from dedupe_lab.core.errors import InputError
+from dedupe_lab.core.files import reading
+from dedupe_lab.core.model import digest
 from dedupe_lab.kinds.test_case import scenario_fields
 from dedupe_lab.kinds.test_case.gherkin import GherkinError, parse_scenarios
-from dedupe_lab.model import digest
 from dedupe_lab.sources.rows import MAX_RECORD_CHARACTERS, RawRow
 from dedupe_lab.text.normalize import clean, shorten
 

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
 
-from dedupe_lab.errors import InputError, ServiceUnavailable, needs_extra
-from dedupe_lab.logs import log
+from dedupe_lab.core.errors import InputError, ServiceUnavailable, needs_extra
+from dedupe_lab.core.logs import log
 from dedupe_lab.sources.rows import RawRow
 
 SCHEME = "firestore://"

@@ -8,7 +8,7 @@ from typing import Any, TextIO
 
 import ijson
 
-from dedupe_lab.errors import InputError
+from dedupe_lab.core.errors import InputError
 from dedupe_lab.sources.rows import MAX_NESTING, MAX_RECORD_CHARACTERS, TOO_DEEP, TOO_LARGE, RawRow
 
 _READ_AHEAD = 1 << 16

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from dedupe_lab.errors import FieldError, InputError
-from dedupe_lab.files import reading
+from dedupe_lab.core.errors import FieldError, InputError
+from dedupe_lab.core.files import reading
+from dedupe_lab.core.tables import unguarded
 from dedupe_lab.sources import features, json_files, tabular
 from dedupe_lab.sources.rows import RawRow, field_name, plain_fields
 from dedupe_lab.sources.tabular import Recognize
-from dedupe_lab.tables import unguarded
 
 # A path, dicts, or a pandas or polars frame.
 Source = Any

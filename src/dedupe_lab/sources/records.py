@@ -8,12 +8,12 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from dedupe_lab.errors import FieldError, InputError
+from dedupe_lab.core.errors import FieldError, InputError
+from dedupe_lab.core.model import Record, Reject, digest
+from dedupe_lab.core.settings import Settings
 from dedupe_lab.kinds.base import Kind
 from dedupe_lab.kinds.fields import as_text
 from dedupe_lab.kinds.registry import KINDS, infer_kind, kind_named
-from dedupe_lab.model import Record, Reject, digest
-from dedupe_lab.settings import Settings
 from dedupe_lab.sources.features import is_feature_file
 from dedupe_lab.sources.readers import Source, is_path, read_rows
 from dedupe_lab.sources.rows import RawRow, field_name, plain_fields
@@ -135,6 +135,22 @@ def _content(row: RawRow) -> str:
     return mask_secrets(clean(text[:_REJECT_CHARACTERS]))
 
 
+def kind_of(source: Source, settings: Settings) -> Kind[Any]:
+    """Reads no further than the first good row."""
+    reader = RecordReader(settings)
+    rejects = []
+    for parsed in reader.read(source):
+        if isinstance(parsed, Reject):
+            rejects.append(parsed)
+        elif reader.kind:
+            return reader.kind
+    raise _no_records(source, rejects)
+
+
+def _no_records(source: Source, rejects: list[Reject]) -> InputError:
+    return InputError(str(rejects[0]) if rejects else f"{source if is_path(source) else 'the source'}: no records")
+
+
 def read_records(source: Source, settings: Settings) -> tuple[Kind[Any], list[Record], list[Reject]]:
     """A whole source in memory, keyed as a store would key it: a repeated key is dropped, new content is a revision."""
     reader = RecordReader(settings)
@@ -148,5 +164,5 @@ def read_records(source: Source, settings: Settings) -> tuple[Kind[Any], list[Re
             revisions[parsed.id] += 1
             records[parsed.key] = replace(parsed, revision=revisions[parsed.id])
     if reader.kind is None or not records:
-        raise InputError(str(rejects[0]) if rejects else f"{source if is_path(source) else 'the source'}: no records")
+        raise _no_records(source, rejects)
     return reader.kind, list(records.values()), rejects

@@ -7,7 +7,7 @@ from datetime import date, time
 from functools import lru_cache
 from typing import Any
 
-from dedupe_lab.errors import FieldError
+from dedupe_lab.core.errors import FieldError
 from dedupe_lab.text.normalize import clean, slug
 
 MAX_RECORD_CHARACTERS = 16_000_000

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
-from dedupe_lab.errors import InputError
+from dedupe_lab.core.errors import InputError
 from dedupe_lab.sources.rows import MAX_RECORD_CHARACTERS, RawRow, field_name
 
 # How many of these column names the caller knows.

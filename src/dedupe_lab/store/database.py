@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
 from typing import Any
 
-from dedupe_lab.errors import StoreError
+from dedupe_lab.core.errors import StoreError
 from dedupe_lab.store import schema
 
 Execute = Callable[[str, Sequence[Any]], tuple[list[str], list[tuple[Any, ...]]]]

@@ -4,8 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
-from dedupe_lab.matching.judge import describe
-from dedupe_lab.model import Conflict, Decision, Evidence, Match
+from dedupe_lab.core.model import Conflict, Decision, Evidence, Match, describe
 from dedupe_lab.store import groups
 from dedupe_lab.store.database import Database, Session, among
 from dedupe_lab.store.schema import INT

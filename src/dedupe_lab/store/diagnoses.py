@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Collection
 from typing import Any
 
+from dedupe_lab.core.model import Record
 from dedupe_lab.kinds.ci_failure.prompt import build_prompt, prompt_hash
 from dedupe_lab.matching.items import Item
-from dedupe_lab.model import Record
 from dedupe_lab.store.database import Session, among
 from dedupe_lab.store.schema import INT
 

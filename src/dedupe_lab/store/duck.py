@@ -8,8 +8,8 @@ from typing import Any
 import duckdb
 from filelock import FileLock, Timeout
 
-from dedupe_lab.errors import StoreError
-from dedupe_lab.files import replacing
+from dedupe_lab.core.errors import StoreError
+from dedupe_lab.core.files import replacing
 from dedupe_lab.store.database import Database, Session
 from dedupe_lab.store.schema import create_statements
 

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from dedupe_lab.errors import InputError
-from dedupe_lab.model import as_group_id
+from dedupe_lab.core.errors import InputError
+from dedupe_lab.core.model import as_group_id
 from dedupe_lab.store.database import Session, among
 from dedupe_lab.store.records import decided_through
 from dedupe_lab.store.schema import INT, TEXT

@@ -1,7 +1,7 @@
 """The store's invariants, each as a query for the rows that break it."""
 
+from dedupe_lab.core.tables import Table
 from dedupe_lab.store.database import Session
-from dedupe_lab.tables import Table
 
 _THROUGH = "(SELECT CAST(value AS BIGINT) FROM meta WHERE name = 'decided_through')"
 _STEPS = """(SELECT *, lag(new_status) OVER (PARTITION BY group_id ORDER BY number) AS before,

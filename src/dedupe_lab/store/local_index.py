@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from dedupe_lab.core.files import replacing, write_text
+from dedupe_lab.core.logs import log
 from dedupe_lab.embedding.encoder import Vectors
-from dedupe_lab.files import replacing, write_text
-from dedupe_lab.logs import log
 from dedupe_lab.matching.index import NeighbourIndex, new_graph
 from dedupe_lab.store.database import Session
 from dedupe_lab.store.duck import DuckDatabase

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from dedupe_lab.errors import StoreError
+from dedupe_lab.core.errors import StoreError
+from dedupe_lab.core.settings import is_server_address
 from dedupe_lab.store.database import Database, Session
 from dedupe_lab.store.duck import DuckDatabase
 from dedupe_lab.store.postgres import PostgresDatabase
@@ -12,7 +13,7 @@ _ROWS_PER_COPY = 5000
 
 
 def database_at(location: str | Path, lock_timeout: float = 120) -> Database:
-    if str(location).startswith(("postgresql://", "postgres://")):
+    if is_server_address(str(location)):
         return PostgresDatabase(str(location), lock_timeout)
     if "://" in str(location):
         raise StoreError("a store is a file, or an address that starts with postgresql://")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from dedupe_lab.errors import StoreError, needs_extra
+from dedupe_lab.core.errors import StoreError, needs_extra
 from dedupe_lab.store import schema
 from dedupe_lab.store.database import Database, Session
 

@@ -6,10 +6,10 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from dedupe_lab.errors import InputError
+from dedupe_lab.core.errors import InputError
+from dedupe_lab.core.model import SEVERITIES, Record
 from dedupe_lab.kinds.base import Kind
 from dedupe_lab.matching.items import Queued
-from dedupe_lab.model import SEVERITIES, Record
 from dedupe_lab.store.database import Session, among
 from dedupe_lab.store.schema import INT
 

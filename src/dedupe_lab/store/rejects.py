@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from dedupe_lab.model import Record, Reject, digest
+from dedupe_lab.core.model import Record, Reject, digest
+from dedupe_lab.core.tables import Table
 from dedupe_lab.store.database import Session, among
 from dedupe_lab.store.schema import INT
-from dedupe_lab.tables import Table
 from dedupe_lab.text.normalize import clean
 
 COLUMNS = ("source", "row", "field", "reason", "record_id", "content", "seen_at", "mended_at")

@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from dataclasses import dataclass
 from typing import Any
 
-from dedupe_lab.model import SEVERITIES, suggestion_id
+from dedupe_lab.core.errors import InputError, choice
+from dedupe_lab.core.model import SEVERITIES, STATUSES, SUGGESTION_TYPES, suggestion_id
+from dedupe_lab.core.tables import Table
 from dedupe_lab.store.database import Session, among
-from dedupe_lab.tables import Table
 
 COLUMNS = (
     *("suggestion_id", "group_id", "type", "status", "severity", "trace_count", "record_count", "recurrences"),
@@ -14,7 +16,7 @@ COLUMNS = (
 )
 LINEAGE_COLUMNS = ("trace_id", "record_id", "revision", "added_at", "action", "similarity", "reason", "title", "origin")
 HISTORY_COLUMNS = ("suggestion_id", "previous_status", "new_status", "actor", "timestamp", "notes")
-ORDERS = {
+_ORDERS = {
     "severity": "severity DESC, trace_count DESC",
     "size": "trace_count DESC, severity DESC",
     "newest": "founder_seq DESC",
@@ -23,22 +25,43 @@ ORDERS = {
 _LINKED = "group_id IN (SELECT group_id FROM links UNION ALL SELECT other_group_id FROM links)"
 
 
-def listing(
-    session: Session,
-    equal: dict[str, Any],
-    *,
-    linked: bool = False,
-    recurred: bool = False,
-    sort: str = "severity",
-    limit: int | None = None,
-    offset: int = 0,
-) -> Table:
-    """`equal` maps columns to the values that they must have."""
+@dataclass(frozen=True)
+class Selection:
+    """Which suggestions to list, and in what order. Names are as a user typed them."""
+
+    status: str | None = None
+    type: str | None = None
+    severity: str | None = None
+    linked: bool = False
+    recurred: bool = False
+    sort: str = "severity"
+    limit: int | None = None
+    offset: int = 0
+    group_id: str | None = None
+
+    def equal(self) -> dict[str, Any]:
+        """The value that each column must have."""
+        wanted = {
+            "status": choice("status", self.status, STATUSES) if self.status else None,
+            "type": choice("type", self.type, SUGGESTION_TYPES) if self.type else None,
+            "severity": SEVERITIES.index(choice("severity", self.severity, SEVERITIES)) if self.severity else None,
+            "group_id": self.group_id,
+        }
+        return {column: value for column, value in wanted.items() if value is not None}
+
+    def page(self) -> str:
+        if self.offset < 0 or (self.limit or 0) < 0:
+            raise InputError("limit and offset cannot be negative")
+        return f"OFFSET {self.offset:d}" if self.limit is None else f"LIMIT {self.limit:d} OFFSET {self.offset:d}"
+
+
+def listing(session: Session, selection: Selection) -> Table:
+    equal, order = selection.equal(), _ORDERS[choice("sort", selection.sort, _ORDERS)]
     conditions = ["merged_into IS NULL", *(f"{name} = ${at}" for at, name in enumerate(equal, 1))]
-    conditions += [_LINKED] * linked + ["recurrences > 0"] * recurred
-    page = f"OFFSET {offset:d}" if limit is None else f"LIMIT {limit:d} OFFSET {offset:d}"
+    conditions += [_LINKED] * selection.linked + ["recurrences > 0"] * selection.recurred
     rows = session.rows(
-        f"SELECT * FROM groups WHERE {' AND '.join(conditions)} ORDER BY {ORDERS[sort]}, founder_seq, group_id {page}",
+        f"SELECT * FROM groups WHERE {' AND '.join(conditions)} "
+        f"ORDER BY {order}, founder_seq, group_id {selection.page()}",
         *equal.values(),
     )
     others = defaultdict(list)

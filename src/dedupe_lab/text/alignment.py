@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from rapidfuzz.distance import Indel
 
-from dedupe_lab.model import Conflict
+from dedupe_lab.core.model import Conflict
 from dedupe_lab.text import lexicon
 from dedupe_lab.text.normalize import shorten
 from dedupe_lab.text.wording import Wording

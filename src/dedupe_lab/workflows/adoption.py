@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from dedupe_lab.errors import InputError, StoreError
+from dedupe_lab.core.errors import InputError, StoreError
+from dedupe_lab.core.settings import Settings
 from dedupe_lab.kinds.base import Kind
 from dedupe_lab.matching.archive import Member
 from dedupe_lab.matching.items import Item, keys_of
 from dedupe_lab.matching.policy import RULES, Policy
-from dedupe_lab.settings import Settings
 from dedupe_lab.store import decisions, policies, records
 from dedupe_lab.store.archive import add_members, clear_members
 from dedupe_lab.store.database import Database, Session

@@ -1,22 +1,27 @@
 """The records to search or inspect, from a source or from a store."""
 
 import hashlib
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from dedupe_lab.files import reading
+from dedupe_lab.core.files import reading
+from dedupe_lab.core.model import Record, Reject
+from dedupe_lab.core.settings import Settings, is_server_address
 from dedupe_lab.kinds.base import Kind
-from dedupe_lab.model import Record, Reject
-from dedupe_lab.settings import Settings
 from dedupe_lab.sources.features import feature_files
 from dedupe_lab.sources.readers import Source, is_path, is_readable, record_files
 from dedupe_lab.sources.records import read_records
+
+if TYPE_CHECKING:
+    from dedupe_lab.store.database import Database
+    from dedupe_lab.workflows.engine import Engine
 
 
 def is_store(source: Source) -> bool:
     if not is_path(source):
         return False
-    if str(source).startswith(("postgresql://", "postgres://")):
+    if is_server_address(str(source)):
         return True
     path = Path(source).expanduser()
     if not path.is_file() or is_readable(path):
@@ -25,49 +30,56 @@ def is_store(source: Source) -> bool:
         return file.read(12)[8:] == b"DUCK"
 
 
-def shown_name(source: str) -> str:
-    """Without the password that a store's address may hold."""
-    return source.rpartition("@")[2].partition("?")[0] if "://" in source else source
+class Corpus:
+    """A store's modules are imported only for a store, because a search of files should start fast."""
 
+    def __init__(self, source: Source, settings: Settings) -> None:
+        self._source, self.settings = source, settings
+        self._database: Database | None = None
+        if is_store(source):
+            from dedupe_lab.store.location import database_at
 
-def read_corpus(source: Source, settings: Settings) -> tuple[Kind[Any], list[Record], list[Reject]]:
-    """Of a store, each id's latest revision."""
-    if not is_store(source):
-        return read_records(source, settings)
-    # Only a store needs the database drivers, and a search of files should start fast.
-    from dedupe_lab.store import records
-    from dedupe_lab.workflows.adoption import open_database, store_engine
+            self._database = database_at(source, settings.lock_timeout).ready()
 
-    database = open_database(settings.model_copy(update={"store": str(source)}))
-    kind = store_engine(database, settings).kind
-    with database.session() as session:
-        queued = records.between(session, kind.name, 0, session.last_number("records"))
-    return kind, list({record.id: record for _, record in queued}.values()), []
+    @property
+    def name(self) -> str:
+        """Without the password that a store's address may hold."""
+        return self._database.name if self._database else str(self._source)
 
+    @cached_property
+    def engine(self) -> "Engine | None":
+        """What a store decides with."""
+        if self._database is None:
+            return None
+        from dedupe_lab.workflows.adoption import store_engine
 
-def store_model(source: Source, settings: Settings) -> str:
-    from dedupe_lab.workflows.adoption import open_database, store_engine
+        return store_engine(self._database, self.settings)
 
-    return store_engine(open_database(settings.model_copy(update={"store": str(source)})), settings).policy.model
+    def read(self) -> tuple[Kind[Any], list[Record], list[Reject]]:
+        """Of a store, each id's latest revision."""
+        if self._database is None or self.engine is None:
+            return read_records(self._source, self.settings)
+        from dedupe_lab.store import records
 
+        with self._database.session() as session:
+            queued = records.between(session, self.engine.kind.name, 0, session.last_number("records"))
+        return self.engine.kind, list({record.id: record for _, record in queued}.values()), []
 
-def checksum(source: Source, settings: Settings) -> str:
-    """Changes whenever the records in a file, folder or store do."""
-    hashed = hashlib.sha256()
-    if is_store(source):
-        from dedupe_lab.workflows.adoption import open_database
-
-        with open_database(settings.model_copy(update={"store": str(source)})).session() as session:
-            hashed.update(repr(session.run("SELECT count(*), max(queued_at) FROM records")).encode())
+    def checksum(self) -> str:
+        """Changes whenever the records in a file, folder or store do."""
+        hashed = hashlib.sha256()
+        if self._database:
+            with self._database.session() as session:
+                hashed.update(repr(session.run("SELECT count(*), max(queued_at) FROM records")).encode())
+            return hashed.hexdigest()
+        path = Path(self._source).expanduser()
+        with reading(path):
+            for file in (feature_files(path) or record_files(path)) if path.is_dir() else [path]:
+                hashed.update(bytes(file.relative_to(path)))
+                try:
+                    with file.open("rb") as opened:
+                        hashed.update(hashlib.file_digest(opened, "sha256").digest())
+                except OSError:
+                    # The reader reports it.
+                    hashed.update(b"unreadable")
         return hashed.hexdigest()
-    path = Path(source).expanduser()
-    with reading(path):
-        for file in (feature_files(path) or record_files(path)) if path.is_dir() else [path]:
-            hashed.update(bytes(file.relative_to(path)))
-            try:
-                with file.open("rb") as opened:
-                    hashed.update(hashlib.file_digest(opened, "sha256").digest())
-            except OSError:
-                # The reader reports it.
-                hashed.update(b"unreadable")
-    return hashed.hexdigest()

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from dedupe_lab.errors import InputError
-from dedupe_lab.logs import log
-from dedupe_lab.model import Decision, Record, Reject
-from dedupe_lab.settings import Settings
+from dedupe_lab.core.errors import InputError
+from dedupe_lab.core.logs import log
+from dedupe_lab.core.model import Decision, Record, Reject
+from dedupe_lab.core.settings import Settings
+from dedupe_lab.core.tables import Table
 from dedupe_lab.sources.readers import Source
 from dedupe_lab.sources.records import read_records
-from dedupe_lab.tables import Table
 from dedupe_lab.workflows.engine import Engine, choose_policy
 from dedupe_lab.workflows.explain import Explanation, Placed, explain
 

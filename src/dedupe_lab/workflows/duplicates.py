@@ -8,17 +8,14 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
-from dedupe_lab.errors import InputError
-from dedupe_lab.files import reading, write_text
+from dedupe_lab.core.errors import InputError
+from dedupe_lab.core.files import reading, write_text
+from dedupe_lab.core.model import Record, Reject, describe
+from dedupe_lab.core.tables import Table, counted
 from dedupe_lab.kinds.base import Kind
-from dedupe_lab.matching.judge import describe
 from dedupe_lab.matching.policy import Policy
-from dedupe_lab.model import Record, Reject
-from dedupe_lab.settings import Settings
-from dedupe_lab.sources.readers import Source
-from dedupe_lab.tables import Table, counted
 from dedupe_lab.text.diff import differences
-from dedupe_lab.workflows.corpus import read_corpus
+from dedupe_lab.workflows.corpus import Corpus
 from dedupe_lab.workflows.engine import Engine, choose_policy
 
 COLUMNS = (
@@ -68,9 +65,10 @@ class Findings:
         write_text(path, _Baseline(groups=groups).model_dump_json(indent=1) + "\n")
 
 
-def find_duplicates(source: Source, settings: Settings, baseline: Path | None = None) -> Findings:
+def find_duplicates(corpus: Corpus, baseline: Path | None = None) -> Findings:
+    settings = corpus.settings
     accepted_groups = _read_baseline(baseline) if baseline else []
-    kind, records, rejects = read_corpus(source, settings)
+    kind, records, rejects = corpus.read()
     engine = Engine(choose_policy(kind, settings), settings)
     decided = engine.replayer(records).decide(engine.policy)
     members = defaultdict(list)

@@ -7,18 +7,18 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from dedupe_lab.core.errors import InputError
+from dedupe_lab.core.files import reading, write_text
+from dedupe_lab.core.model import Record
+from dedupe_lab.core.settings import Settings
 from dedupe_lab.embedding.embedder import open_embedder
 from dedupe_lab.embedding.encoder import model_name
-from dedupe_lab.errors import InputError
-from dedupe_lab.files import reading, write_text
 from dedupe_lab.kinds.base import Kind
 from dedupe_lab.kinds.registry import kind_named
 from dedupe_lab.matching.comparer import Comparer, Verify
 from dedupe_lab.matching.deduplicator import Replayer
 from dedupe_lab.matching.items import Item, Queued, prepare
 from dedupe_lab.matching.policy import POLICY_FORMAT, RULES, Policy, builtin_policy, check_fit
-from dedupe_lab.model import Record
-from dedupe_lab.settings import Settings
 
 
 class Engine:

@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass, replace
 
-from dedupe_lab.errors import InputError
+from dedupe_lab.core.errors import InputError
+from dedupe_lab.core.model import Decision, Match, describe, score_text
+from dedupe_lab.core.tables import OneRow, as_cell
 from dedupe_lab.matching.items import Queued, similarities
-from dedupe_lab.matching.judge import describe, score_text
 from dedupe_lab.matching.policy import Policy
-from dedupe_lab.model import Decision, Match
 from dedupe_lab.store import decisions, policies, records
 from dedupe_lab.store.database import Database, Session
-from dedupe_lab.tables import OneRow, as_cell
 from dedupe_lab.text.diff import differences
 from dedupe_lab.workflows.engine import Engine
 

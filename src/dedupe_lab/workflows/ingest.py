@@ -10,11 +10,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any
 
-from dedupe_lab.errors import StoreError
+from dedupe_lab.core.errors import StoreError
+from dedupe_lab.core.logs import log
+from dedupe_lab.core.model import Record, Reject
+from dedupe_lab.core.settings import Settings
+from dedupe_lab.core.tables import OneRow
 from dedupe_lab.kinds.base import Kind
-from dedupe_lab.logs import log
-from dedupe_lab.model import Record, Reject
-from dedupe_lab.settings import Settings
 from dedupe_lab.sources.readers import Source
 from dedupe_lab.sources.records import RecordReader
 from dedupe_lab.store import decisions, policies, records, rejects
@@ -22,7 +23,6 @@ from dedupe_lab.store.database import Database
 from dedupe_lab.store.duck import DuckDatabase
 from dedupe_lab.store.local_index import index_files
 from dedupe_lab.store.location import copy_store, database_at
-from dedupe_lab.tables import OneRow
 from dedupe_lab.workflows.adoption import settle_policy, store_engine, store_location
 from dedupe_lab.workflows.engine import Engine, choose_policy
 from dedupe_lab.workflows.queue import OnBatch, QueueWorker

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from threading import Event
 
-from dedupe_lab.errors import InputError, ServiceUnavailable
+from dedupe_lab.core.errors import InputError, ServiceUnavailable
+from dedupe_lab.core.logs import log
+from dedupe_lab.core.model import Reject
+from dedupe_lab.core.settings import Settings
 from dedupe_lab.kinds.registry import KINDS
-from dedupe_lab.logs import log
-from dedupe_lab.model import Reject
-from dedupe_lab.settings import Settings
 from dedupe_lab.sources.firestore import SCHEME, FirestoreInbox
 from dedupe_lab.sources.readers import is_readable
 from dedupe_lab.sources.records import RecordReader

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dedupe_lab.errors import InputError
+from dedupe_lab.core.errors import InputError
+from dedupe_lab.core.model import Record, Reject
+from dedupe_lab.core.settings import Settings
+from dedupe_lab.core.tables import OneRow, save_jsonl
 from dedupe_lab.kinds.base import Kind
-from dedupe_lab.model import Record, Reject
-from dedupe_lab.settings import Settings
 from dedupe_lab.sources.readers import Source, is_path
 from dedupe_lab.sources.records import RecordReader
-from dedupe_lab.tables import OneRow, save_jsonl
 from dedupe_lab.workflows.engine import choose_policy
 
 

@@ -6,12 +6,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from statistics import fmean
 
-from dedupe_lab.errors import ServiceUnavailable
-from dedupe_lab.logs import log, log_each
+from dedupe_lab.core.errors import ServiceUnavailable
+from dedupe_lab.core.logs import log, log_each
+from dedupe_lab.core.model import Decision, suggestion_id
 from dedupe_lab.matching.deduplicator import decide_batch
 from dedupe_lab.matching.items import Item, Queued, prepare_available
 from dedupe_lab.matching.judge import Judge
-from dedupe_lab.model import Decision, suggestion_id
 from dedupe_lab.store import decisions, policies, records
 from dedupe_lab.store.archive import StoreArchive, stored_dimensions
 from dedupe_lab.store.database import Database, Session

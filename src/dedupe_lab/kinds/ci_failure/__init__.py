@@ -6,13 +6,13 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator
 
-from dedupe_lab.errors import FieldError
+from dedupe_lab.core.errors import FieldError
+from dedupe_lab.core.model import Evidence, Record, digest
 from dedupe_lab.kinds.base import Defaults, Kind, Profile
 from dedupe_lab.kinds.ci_failure.comparison import compare_signatures
 from dedupe_lab.kinds.ci_failure.prompt import build_prompt, join_sections
 from dedupe_lab.kinds.ci_failure.signature import Signature, read_signature
 from dedupe_lab.kinds.fields import Text, TextList, as_list, as_text
-from dedupe_lab.model import Evidence, Record, digest
 from dedupe_lab.text.normalize import is_placeholder, shorten, slug
 from dedupe_lab.text.secrets import mask_nested_secrets
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from rapidfuzz.distance import Indel
 from rapidfuzz.process import extractOne
 
+from dedupe_lab.core.model import Conflict, Evidence
 from dedupe_lab.kinds.base import rival_facts
 from dedupe_lab.kinds.ci_failure.signature import Signature, words_of
-from dedupe_lab.model import Conflict, Evidence
 from dedupe_lab.text.normalize import shorten
 from dedupe_lab.text.words import overlap
 

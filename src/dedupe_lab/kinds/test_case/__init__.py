@@ -8,13 +8,13 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from dedupe_lab.errors import FieldError
+from dedupe_lab.core.errors import FieldError
+from dedupe_lab.core.model import Evidence, Record
 from dedupe_lab.kinds.base import Defaults, Kind, Profile
 from dedupe_lab.kinds.fields import Text, TextList
 from dedupe_lab.kinds.test_case.behaviour import Behaviour, read_behaviour
 from dedupe_lab.kinds.test_case.comparison import compare_behaviour
 from dedupe_lab.kinds.test_case.gherkin import GherkinError, Scenario, loose_steps, parse_scenarios, step_lines
-from dedupe_lab.model import Evidence, Record
 from dedupe_lab.text.normalize import collapse, is_placeholder, normalize_scenario, shorten
 
 _STEP = re.compile(r"\A(?:Given|When|Then|And|But|\*) ")

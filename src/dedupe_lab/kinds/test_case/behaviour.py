@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from dedupe_lab.model import digest
+from dedupe_lab.core.model import digest
 from dedupe_lab.text.masks import mask
 from dedupe_lab.text.normalize import collapse, is_placeholder, plain_punctuation
 from dedupe_lab.text.wording import Wording, read_wording

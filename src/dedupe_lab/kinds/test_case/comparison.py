@@ -2,9 +2,9 @@
 
 from rapidfuzz.distance import Indel
 
+from dedupe_lab.core.model import Evidence
 from dedupe_lab.kinds.test_case.behaviour import Behaviour, Step
 from dedupe_lab.kinds.test_case.conflicts import rival_features, scenario_conflicts
-from dedupe_lab.model import Evidence
 from dedupe_lab.text.alignment import unmatched
 from dedupe_lab.text.words import overlap
 

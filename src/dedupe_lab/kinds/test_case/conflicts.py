@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from rapidfuzz.distance import Indel
 
+from dedupe_lab.core.model import Conflict
 from dedupe_lab.kinds.base import rival_facts, rival_values
 from dedupe_lab.kinds.test_case.behaviour import Behaviour, Step
-from dedupe_lab.model import Conflict
 from dedupe_lab.text import alignment
 from dedupe_lab.text.normalize import shorten
 from dedupe_lab.text.words import opposites, stem

@@ -2,12 +2,12 @@
 
 from markupsafe import Markup
 
+from dedupe_lab.core.tables import Table
 from dedupe_lab.evaluation.calibrate import Calibration, held_out_ids
 from dedupe_lab.evaluation.study import Study
 from dedupe_lab.matching.policy import Policy
 from dedupe_lab.reports.blocks import Answer, Block, Tile
 from dedupe_lab.reports.charts import count_bars, rate_bars
-from dedupe_lab.tables import Table
 from dedupe_lab.workflows.engine import Engine
 
 

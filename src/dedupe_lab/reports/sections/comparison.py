@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from dedupe_lab.core.model import Decision
+from dedupe_lab.core.tables import Table
 from dedupe_lab.evaluation.comparison import changed, paired_test
 from dedupe_lab.evaluation.study import Study
-from dedupe_lab.model import Decision
 from dedupe_lab.reports.blocks import Answer, Block
 from dedupe_lab.reports.charts import rate_bars
-from dedupe_lab.tables import Table
 from dedupe_lab.text.normalize import shorten
 
 _SIGNIFICANT = 0.05

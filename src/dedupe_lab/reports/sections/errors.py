@@ -3,13 +3,15 @@
 from collections import Counter
 from pathlib import Path
 
+from dedupe_lab.core.model import score_text
+from dedupe_lab.core.tables import Table, counted
 from dedupe_lab.evaluation import labelling
 from dedupe_lab.evaluation.merges import by_slice
 from dedupe_lab.evaluation.study import Study
 from dedupe_lab.matching.items import Item
 from dedupe_lab.reports.blocks import Answer, Block, SideBySide, Tile, side_by_side
 from dedupe_lab.reports.charts import count_bars
-from dedupe_lab.tables import Table, counted
+from dedupe_lab.review.sheets import read_verdicts
 
 _UNDER = "score under the threshold"
 
@@ -78,7 +80,7 @@ class Errors:
             evidence = study.evidence(ours, theirs)
             why = "; ".join(map(str, evidence.conflicts)) or evidence.basis or self._cause(ours, theirs)
             shown.append(
-                SideBySide.of(study.kind, ours.record, theirs.record, f"Missed, at {evidence.score:.3f}: {why}")
+                SideBySide.of(study.kind, ours.record, theirs.record, f"Missed, at {score_text(evidence.score)}: {why}")
             )
         return side_by_side(shown, len(self._missed))
 
@@ -102,7 +104,7 @@ def _later_first(one: Item, other: Item) -> tuple[Item, Item]:
 def spot_check(study: Study, path: str | Path, count: int = 50) -> str:
     """Write the seeded sheet or, if it is there and has verdicts, read them back. Verdicts are never overwritten."""
     path = Path(path)
-    judged = list(labelling.read_verdicts(path, ("a", "b"))) if path.exists() else []
+    judged = list(read_verdicts(path, ("a", "b"))) if path.exists() else []
     if any(row.get("policy_id") != study.policy.id for _, row, _ in judged):
         return f"{path.name} holds verdicts on another policy's decisions. Move it away to get a sheet for this one."
     if judged:

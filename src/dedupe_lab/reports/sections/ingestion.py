@@ -2,12 +2,11 @@
 
 from collections import Counter, defaultdict
 
+from dedupe_lab.core.model import Decision, describe
+from dedupe_lab.core.tables import Table, counted
 from dedupe_lab.evaluation.study import Study
-from dedupe_lab.matching.judge import describe
-from dedupe_lab.model import Decision
 from dedupe_lab.reports.blocks import Answer, Block, SideBySide, Tile, side_by_side
 from dedupe_lab.reports.charts import count_bars
-from dedupe_lab.tables import Table, counted
 from dedupe_lab.text.normalize import shorten
 from dedupe_lab.workflows.deduplicate import rejects_table
 

@@ -1,13 +1,13 @@
 """How well search finds what is asked for."""
 
-from dedupe_lab.errors import InputError
+from dedupe_lab.core.errors import InputError
+from dedupe_lab.core.tables import Table
 from dedupe_lab.evaluation import retrieval
 from dedupe_lab.evaluation.rates import Rate
 from dedupe_lab.evaluation.retrieval import HYBRID, by_type, mean
 from dedupe_lab.evaluation.study import Study
 from dedupe_lab.reports.blocks import Answer, Block, Tile
 from dedupe_lab.reports.charts import rate_bars
-from dedupe_lab.tables import Table
 from dedupe_lab.text.normalize import shorten
 
 _NAMES = {"mrr": "MRR", "recall": "Recall", "precision": "Precision", "ndcg": "nDCG"}

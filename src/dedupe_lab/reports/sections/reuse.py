@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from dedupe_lab.errors import InputError
+from dedupe_lab.core.errors import InputError
+from dedupe_lab.core.tables import Table
 from dedupe_lab.evaluation.rates import Rate
 from dedupe_lab.evaluation.reuse import Reuse, replay_reuse, reuse_by_message
 from dedupe_lab.evaluation.study import Study
 from dedupe_lab.reports.blocks import Answer, Block, SideBySide, Tile, side_by_side
 from dedupe_lab.reports.charts import rate_bars
-from dedupe_lab.tables import Table
 
 _BY_MESSAGE = "error message alone"
 

@@ -2,15 +2,15 @@
 
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from dedupe_lab.evaluation import audit
-from dedupe_lab.model import suggestion_id
+from dedupe_lab.core.model import suggestion_id
+from dedupe_lab.core.settings import Settings
+from dedupe_lab.core.tables import Table, counted
 from dedupe_lab.reports.blocks import Answer, Block, Tile
 from dedupe_lab.reports.charts import BLUE, GREY, Chart
-from dedupe_lab.settings import Settings
+from dedupe_lab.review import audit
 from dedupe_lab.store import activity
-from dedupe_lab.tables import Table, counted
+from dedupe_lab.store.suggestions import Selection, listing
 from dedupe_lab.workflows.adoption import open_database, store_engine
-from dedupe_lab.workflows.review import list_suggestions
 
 _SHOWN = ("suggestion_id", "status", "severity", "trace_count", "recurrences", "title")
 _DATES = {"minute": "%H:%M", "hour": "%d %b %Hh", "day": "%d %b", "week": "%d %b"}
@@ -84,7 +84,7 @@ class StoreHealth:
         return chart.block
 
     def largest(self, count: int = 10) -> Table:
-        return list_suggestions(self._database, {}, sort="size", limit=count).select(*_SHOWN)
+        return self._listed(Selection(sort="size", limit=count))
 
     def fastest_growing(self, days: float = 7, count: int = 10) -> Table:
         with self._database.session() as session:
@@ -93,7 +93,11 @@ class StoreHealth:
         return Table.of(named, ("suggestion_id", "status", "gained", "gained_before", "trace_count", "title"))
 
     def recurrences(self) -> Table:
-        return list_suggestions(self._database, {}, recurred=True, sort="size").select(*_SHOWN)
+        return self._listed(Selection(recurred=True, sort="size"))
+
+    def _listed(self, selection: Selection) -> Table:
+        with self._database.session() as session:
+            return listing(session, selection).select(*_SHOWN)
 
     def audits(self) -> Table:
         rates = ("false_merge_rate", "bound", "latest_rate")

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from dedupe_lab.core.tables import Table
 from dedupe_lab.evaluation.study import Study
 from dedupe_lab.evaluation.sweep import THRESHOLDS, Point, recommend, sweep
 from dedupe_lab.reports.blocks import Answer, Block, Tile
 from dedupe_lab.reports.charts import BLUE, GREY, ORANGE, Chart, band, histograms
-from dedupe_lab.tables import Table
 
 
 class ThresholdSweep:

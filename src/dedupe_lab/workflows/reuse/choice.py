@@ -3,12 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from dedupe_lab.core.model import Record, score_text
 from dedupe_lab.kinds.ci_failure.prompt import build_prompt, prompt_hash
 from dedupe_lab.matching.comparer import Comparer
 from dedupe_lab.matching.items import Item
-from dedupe_lab.matching.judge import score_text
 from dedupe_lab.matching.policy import Policy
-from dedupe_lab.model import Record
 
 MATCH_SIMILARITY = 0.85
 REUSE_SIMILARITY = 0.90

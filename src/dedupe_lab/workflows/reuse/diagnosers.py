@@ -10,10 +10,10 @@ from pkgutil import resolve_name
 
 from pydantic import BaseModel, Field, ValidationError, field_validator
 
-from dedupe_lab.errors import InputError, ServiceUnavailable
-from dedupe_lab.files import reading
-from dedupe_lab.model import Record
-from dedupe_lab.settings import Settings
+from dedupe_lab.core.errors import InputError, ServiceUnavailable
+from dedupe_lab.core.files import reading
+from dedupe_lab.core.model import Record
+from dedupe_lab.core.settings import Settings
 
 # Takes the prompt and, if it has a second parameter, the hint or None.
 Diagnoser = Callable[..., str]
@@ -62,7 +62,7 @@ class ChatDiagnoser:
     """An OpenAI-compatible /chat/completions endpoint."""
 
     def __init__(self, url: str, model: str, timeout: float) -> None:
-        from dedupe_lab.service import Service
+        from dedupe_lab.core.service import Service
 
         self._service, self._model = Service(url, "/chat/completions", KEY_VARIABLE, timeout), model
 

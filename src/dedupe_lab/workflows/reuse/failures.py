@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from dedupe_lab.errors import InputError
-from dedupe_lab.model import Record, Reject
-from dedupe_lab.settings import Settings
+from dedupe_lab.core.errors import InputError
+from dedupe_lab.core.model import Record, Reject
+from dedupe_lab.core.settings import Settings
 from dedupe_lab.sources.actions_log import read_actions_log
 from dedupe_lab.sources.readers import DATA_SUFFIXES, Source, is_path
 from dedupe_lab.sources.records import RecordReader

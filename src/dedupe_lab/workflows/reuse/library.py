@@ -4,17 +4,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from dedupe_lab.errors import InputError, ServiceUnavailable
+from dedupe_lab.core.errors import InputError, ServiceUnavailable, choice
+from dedupe_lab.core.logs import log
+from dedupe_lab.core.model import Record
+from dedupe_lab.core.settings import Settings
+from dedupe_lab.core.tables import OneRow
 from dedupe_lab.kinds.ci_failure.prompt import build_prompt, prompt_hash
 from dedupe_lab.kinds.registry import KINDS
-from dedupe_lab.logs import log
 from dedupe_lab.matching.items import Item, similarities
-from dedupe_lab.model import Record
-from dedupe_lab.settings import Settings
 from dedupe_lab.sources.readers import Source, is_path
 from dedupe_lab.store import diagnoses
 from dedupe_lab.store.database import Session
-from dedupe_lab.tables import OneRow
 from dedupe_lab.text.normalize import clean
 from dedupe_lab.text.secrets import mask_secrets
 from dedupe_lab.workflows.adoption import open_database, settle_policy
@@ -22,7 +22,6 @@ from dedupe_lab.workflows.reuse.choice import CANDIDATES, Candidate, Choice, cho
 from dedupe_lab.workflows.reuse.diagnosers import Diagnoser, ask, configured_diagnoser, matching_rules, read_rules
 from dedupe_lab.workflows.reuse.failures import read_failure
 from dedupe_lab.workflows.reuse.shelf import Shelf
-from dedupe_lab.workflows.review import choice
 
 METHODS = ("manual", "llm", "pattern")
 _RERUN = 0.99

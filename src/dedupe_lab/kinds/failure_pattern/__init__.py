@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel
 
+from dedupe_lab.core.model import SEVERITIES, SUGGESTION_TYPES, Evidence, Record
 from dedupe_lab.kinds import prose
 from dedupe_lab.kinds.base import Defaults, Kind, Profile
 from dedupe_lab.kinds.fields import Share, Slug, Text, one_of
-from dedupe_lab.model import SEVERITIES, SUGGESTION_TYPES, Evidence, Record
 from dedupe_lab.text.normalize import is_placeholder, shorten
 
 

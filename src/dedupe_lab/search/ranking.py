@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dedupe_lab.embedding.encoder import Vectors
-from dedupe_lab.matching.lexical import Postings, character_terms, word_terms
+from dedupe_lab.search.lexical import Postings, character_terms, word_terms
 
 
 class Blend(NamedTuple):

@@ -8,8 +8,8 @@ from typing import Any
 import httpx
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
 
-from dedupe_lab.errors import InputError, ServiceUnavailable
-from dedupe_lab.logs import log
+from dedupe_lab.core.errors import InputError, ServiceUnavailable
+from dedupe_lab.core.logs import log
 
 RETRIES = 3
 # A service that asks for a longer pause gets it from the next cycle.

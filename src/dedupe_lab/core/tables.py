@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from markupsafe import Markup, escape
 
-from dedupe_lab.files import replacing
+from dedupe_lab.core.files import replacing
 
 if TYPE_CHECKING:
     import pandas

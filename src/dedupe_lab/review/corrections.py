@@ -4,16 +4,16 @@ from collections.abc import Iterator, Mapping
 from itertools import count
 from typing import Any
 
-from dedupe_lab.errors import InputError, StoreError
+from dedupe_lab.core.errors import InputError, StoreError
+from dedupe_lab.core.model import Decision, Record, new_group_id, suggestion_id
 from dedupe_lab.matching.archive import Member
 from dedupe_lab.matching.items import Item, Queued, keys_of, profile_for
-from dedupe_lab.model import Decision, Record, new_group_id, suggestion_id
+from dedupe_lab.review.verdicts import Suggestion, show
 from dedupe_lab.store import decisions, groups, records
 from dedupe_lab.store.archive import file_member
 from dedupe_lab.store.database import Database, Session
 from dedupe_lab.text.normalize import clean
 from dedupe_lab.workflows.engine import Engine
-from dedupe_lab.workflows.review import Suggestion, show
 
 
 def unused_group_id(session: Session, record: Record) -> str:

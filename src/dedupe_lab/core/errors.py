@@ -1,6 +1,6 @@
 """Errors whose message is meant for the user: it names the cause and the fix."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 
@@ -37,3 +37,9 @@ def needs_extra(extra: str, purpose: str) -> Iterator[None]:
         raise InputError(
             f'{purpose} needs the "{extra}" extra: run pip install ".[{extra}]" in a clone of dedupe-lab'
         ) from error
+
+
+def choice(name: str, given: str, choices: Collection[str]) -> str:
+    if given.strip().lower() not in choices:
+        raise InputError(f'{name} "{given}" is not one of {", ".join(choices)}')
+    return given.strip().lower()

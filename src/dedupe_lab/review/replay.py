@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from dedupe_lab.core.model import Decision, Match, suggestion_id
+from dedupe_lab.core.settings import Settings
+from dedupe_lab.core.tables import Table
 from dedupe_lab.matching.deduplicator import Replayer
 from dedupe_lab.matching.items import Item
-from dedupe_lab.model import Decision, Match, suggestion_id
-from dedupe_lab.settings import Settings
+from dedupe_lab.review.corrections import unused_group_id
 from dedupe_lab.store import audits, decisions, groups
 from dedupe_lab.store.database import Database, Session
-from dedupe_lab.tables import Table
 from dedupe_lab.workflows.adoption import adopt, check_model, decided_items, store_engine
-from dedupe_lab.workflows.correct import unused_group_id
 from dedupe_lab.workflows.engine import Engine, choose_policy
 
 COLUMNS = ("change", "suggestion_id", "status", "held", "other_suggestion_id", "records", "reason")

@@ -1,17 +1,14 @@
-"""Listing suggestions, and giving verdicts."""
+"""Showing a suggestion, and giving verdicts."""
 
-from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 from markupsafe import Markup
 
-from dedupe_lab.errors import InputError, StoreError
-from dedupe_lab.model import SEVERITIES, STATUSES, SUGGESTION_TYPES
+from dedupe_lab.core.errors import StoreError
+from dedupe_lab.core.tables import OneRow, Table
 from dedupe_lab.store import groups, suggestions
 from dedupe_lab.store.database import Database
-from dedupe_lab.tables import OneRow, Table
 from dedupe_lab.text.normalize import clean
 
 
@@ -41,39 +38,10 @@ class Suggestion(OneRow):
         return super()._repr_html_() + "".join(tables)
 
 
-def choice(name: str, given: str, choices: Collection[str]) -> str:
-    if given.strip().lower() not in choices:
-        raise InputError(f'{name} "{given}" is not one of {", ".join(choices)}')
-    return given.strip().lower()
-
-
-def list_suggestions(
-    database: Database,
-    wanted: Mapping[str, str | None],
-    linked: bool = False,
-    recurred: bool = False,
-    sort: str = "severity",
-    limit: int | None = None,
-    offset: int = 0,
-) -> Table:
-    """`wanted` may name a status, a type and a severity."""
-    if offset < 0 or (limit or 0) < 0:
-        raise InputError("limit and offset cannot be negative")
-    choices = {"status": STATUSES, "type": SUGGESTION_TYPES, "severity": SEVERITIES}
-    equal: dict[str, Any] = {name: choice(name, value, choices[name]) for name, value in wanted.items() if value}
-    if "severity" in equal:
-        equal["severity"] = SEVERITIES.index(equal["severity"])
-    order = choice("sort", sort, suggestions.ORDERS)
-    with database.session() as session:
-        return suggestions.listing(
-            session, equal, linked=linked, recurred=recurred, sort=order, limit=limit, offset=offset
-        )
-
-
 def show(database: Database, suggestion_id: str) -> Suggestion:
     with database.session() as session:
         group_id = groups.resolve(session, suggestion_id)["group_id"]
-        row = dict(suggestions.listing(session, {"group_id": group_id})[0])
+        row = dict(suggestions.listing(session, suggestions.Selection(group_id=group_id))[0])
         row["possible_duplicates"] = tuple(row["possible_duplicates"])
         return Suggestion(
             **row,

@@ -4,15 +4,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from dedupe_lab.core.settings import Settings, load_settings
+from dedupe_lab.core.tables import Table
 from dedupe_lab.matching.policy import Policy
-from dedupe_lab.settings import Settings, load_settings
-from dedupe_lab.store import decisions, integrity, rejects
+from dedupe_lab.review import corrections, replay, verdicts
+from dedupe_lab.review.verdicts import Suggestion
+from dedupe_lab.store import decisions, integrity, rejects, suggestions
 from dedupe_lab.store.location import copy_store, database_at
-from dedupe_lab.tables import Table
-from dedupe_lab.workflows import adoption, correct, replay, review
+from dedupe_lab.store.suggestions import Selection
+from dedupe_lab.workflows import adoption
 from dedupe_lab.workflows.engine import Engine
 from dedupe_lab.workflows.explain import Explanation, explain_stored
-from dedupe_lab.workflows.review import Suggestion
 
 
 class Store:
@@ -59,21 +61,22 @@ class Store:
         offset: int = 0,
     ) -> Table:
         """`sort` is severity, size, newest or oldest."""
-        wanted = {"status": status, "type": type, "severity": severity}
-        return review.list_suggestions(self._database, wanted, with_possible_duplicates, recurred, sort, limit, offset)
+        selection = Selection(status, type, severity, with_possible_duplicates, recurred, sort, limit, offset)
+        with self._database.session() as session:
+            return suggestions.listing(session, selection)
 
     def suggestion(self, suggestion_id: str) -> Suggestion:
         """With its lineage, history and possible duplicates."""
-        return review.show(self._database, suggestion_id)
+        return verdicts.show(self._database, suggestion_id)
 
     def approve(self, suggestion_id: str, *, actor: str | None = None, notes: str | None = None) -> Suggestion:
-        return review.give_verdict(self._database, suggestion_id, "approved", self._settings.acting(actor), notes)
+        return verdicts.give_verdict(self._database, suggestion_id, "approved", self._settings.acting(actor), notes)
 
     def reject(self, suggestion_id: str, *, actor: str | None = None, notes: str | None = None) -> Suggestion:
-        return review.give_verdict(self._database, suggestion_id, "rejected", self._settings.acting(actor), notes)
+        return verdicts.give_verdict(self._database, suggestion_id, "rejected", self._settings.acting(actor), notes)
 
     def history(self, suggestion_id: str | None = None) -> Table:
-        return review.history(self._database, suggestion_id)
+        return verdicts.history(self._database, suggestion_id)
 
     def explain(self, record_id: str, other_id: str | None = None, *, revision: int | None = None) -> Explanation:
         return explain_stored(self._database, self._engine(), record_id, other_id, revision)
@@ -82,10 +85,12 @@ class Store:
         self, record_id: str, *, revision: int | None = None, actor: str | None = None, notes: str | None = None
     ) -> Suggestion:
         """Take a record out into a new pending suggestion. Later copies of it follow it there."""
-        return correct.split(self._database, self._engine(), record_id, revision, self._settings.acting(actor), notes)
+        return corrections.split(
+            self._database, self._engine(), record_id, revision, self._settings.acting(actor), notes
+        )
 
     def merge(self, group_id: str, into_id: str, *, actor: str | None = None, notes: str | None = None) -> Suggestion:
-        return correct.merge(self._database, group_id, into_id, self._settings.acting(actor), notes)
+        return corrections.merge(self._database, group_id, into_id, self._settings.acting(actor), notes)
 
     def export_labels(self, folder: str | Path) -> int:
         """Write a data set for `calibrate` from the corrections and audit verdicts. Gives the number of pairs."""
@@ -112,14 +117,14 @@ class Store:
 
     def draw_audit(self, size: int = 50, *, days: float = 30, seed: int = 0) -> Table:
         """A sheet of random recent merges. Save it with `to_csv`, and fill in its verdict column."""
-        from dedupe_lab.evaluation.audit import draw
+        from dedupe_lab.review.audit import draw
 
         return draw(self._database, self._engine(), size, days, seed)
 
     def audit(self, verdicts: str | Path | None = None, *, actor: str | None = None) -> Table:
         """Each policy's audited false-merge rate and bound, after taking in a filled sheet if one is named."""
-        from dedupe_lab.evaluation import audit
-        from dedupe_lab.evaluation.labelling import read_verdicts
+        from dedupe_lab.review import audit
+        from dedupe_lab.review.sheets import read_verdicts
 
         if verdicts:
             judged = list(read_verdicts(Path(verdicts), ("audit_id",)))

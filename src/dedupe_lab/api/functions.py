@@ -8,14 +8,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dedupe_lab.errors import InputError
-from dedupe_lab.settings import load_settings
+from dedupe_lab.core.errors import InputError
+from dedupe_lab.core.settings import load_settings
+from dedupe_lab.core.tables import Table
 from dedupe_lab.sources.readers import Source
-from dedupe_lab.tables import Table
 
 if TYPE_CHECKING:
+    from dedupe_lab.api.store import Store
     from dedupe_lab.evaluation.calibrate import Calibration
-    from dedupe_lab.handle import Store
     from dedupe_lab.reports.evaluate import Report
     from dedupe_lab.workflows.deduplicate import Deduplication
     from dedupe_lab.workflows.ingest import IngestResult
@@ -63,7 +63,7 @@ def ingest(
 
 def open_store(store: Location | None = None, **settings: Any) -> "Store":
     """Read, review and correct a store. It is locked only while a call runs, so it may stay open."""
-    from dedupe_lab.handle import Store
+    from dedupe_lab.api.store import Store
 
     return Store(load_settings(store=store, **settings))
 
@@ -99,8 +99,10 @@ def search(
     **settings: Any,
 ) -> Table:
     """The best k records for a question or pasted steps, or those most `like` a record. The source may be a store."""
+    from dedupe_lab.search.filters import Filters
+    from dedupe_lab.search.index import Query
     from dedupe_lab.workflows.deduplicate import warn_of
-    from dedupe_lab.workflows.search import Filters, Query, open_index
+    from dedupe_lab.workflows.search import open_index
 
     if (query is None) == (like is None):
         raise InputError("give a query or `like`, and not both")
@@ -112,10 +114,11 @@ def search(
 
 def duplicates(source: Source, baseline: Location | None = None, **settings: Any) -> Table:
     """A row for each duplicate and possible duplicate, with both places and what differs."""
+    from dedupe_lab.workflows.corpus import Corpus
     from dedupe_lab.workflows.deduplicate import warn_of
     from dedupe_lab.workflows.duplicates import find_duplicates
 
-    findings = find_duplicates(source, load_settings(**settings), Path(baseline) if baseline else None)
+    findings = find_duplicates(Corpus(source, load_settings(**settings)), Path(baseline) if baseline else None)
     warn_of(findings.rejects)
     return findings.table
 

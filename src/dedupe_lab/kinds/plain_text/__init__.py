@@ -4,10 +4,10 @@ import re
 
 from pydantic import BaseModel
 
+from dedupe_lab.core.model import Evidence, Record
 from dedupe_lab.kinds import prose
 from dedupe_lab.kinds.base import Kind, Profile
 from dedupe_lab.kinds.fields import Text
-from dedupe_lab.model import Evidence, Record
 from dedupe_lab.text.normalize import is_placeholder, shorten
 
 

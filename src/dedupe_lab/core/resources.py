@@ -4,6 +4,6 @@ from pathlib import Path
 
 
 def bundled(name: str) -> Path:
-    package = Path(__file__).parent
+    package = Path(__file__).parents[1]
     installed = package / "bundled" / name
     return installed if installed.exists() else package.parents[1] / name

@@ -139,3 +139,14 @@ def suggestion_id(group_id: str) -> str:
 def as_group_id(group_or_suggestion_id: str) -> str:
     typed = group_or_suggestion_id.strip().lower()
     return "g-" + typed[2:] if typed.startswith("s-") else typed
+
+
+def describe(match: Match) -> str:
+    evidence = match.evidence
+    why = "; ".join(map(str, evidence.conflicts)) or evidence.basis
+    return f"{match.record_id} at {score_text(evidence.score)}" + (f": {why}" if why else "")
+
+
+def score_text(score: float) -> str:
+    """Cut, not rounded: 0.8499 must not read as a 0.85 that failed to merge."""
+    return f"{int(score * 1000 + 1e-6) / 1000:.3f}"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from dedupe_lab.errors import InputError
+from dedupe_lab.core.errors import InputError
 
 
 @contextmanager

@@ -7,13 +7,12 @@ from datetime import datetime, timedelta
 from statistics import fmean
 from typing import Any
 
-from dedupe_lab.errors import InputError
-from dedupe_lab.evaluation.labelling import SHEET_COLUMNS, Judged, sheet_row
-from dedupe_lab.evaluation.labels import cell
-from dedupe_lab.evaluation.rates import anytime_upper_bound
+from dedupe_lab.core.errors import InputError
+from dedupe_lab.core.tables import Table
+from dedupe_lab.review.bounds import anytime_upper_bound
+from dedupe_lab.review.sheets import SHEET_COLUMNS, Judged, cell, sheet_row
 from dedupe_lab.store import audits, policies, records
 from dedupe_lab.store.database import Database
-from dedupe_lab.tables import Table
 from dedupe_lab.text.normalize import clean
 from dedupe_lab.workflows.engine import Engine
 

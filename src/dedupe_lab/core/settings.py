@@ -16,13 +16,17 @@ from pydantic_settings import (
     SettingsError,
 )
 
-from dedupe_lab.errors import InputError
+from dedupe_lab.core.errors import InputError
 
 DEFAULT_MODEL = "all-MiniLM-L6-v2"
 SETTINGS_FILE = Path("dedupe-lab.toml")
 
 SuggestionType = Literal["eval", "guardrail", "runbook"]
 _DEFAULT_TYPES: dict[str, SuggestionType] = {"runaway_loop": "guardrail", "infrastructure_error": "runbook"}
+
+
+def is_server_address(store: str) -> bool:
+    return store.startswith(("postgresql://", "postgres://"))
 
 
 def _default_cache_dir() -> Path:

@@ -1,0 +1,1 @@
+"""What people do with a store: verdicts, corrections, replays and audits."""

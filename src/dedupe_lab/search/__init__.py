@@ -1,0 +1,1 @@
+"""Ranking, filters, and the index that holds a source's records ready for search."""
