@@ -18,9 +18,20 @@ if TYPE_CHECKING:
         prepare,
         search,
     )
+    from dedupe_lab.core.model import Conflict, Evidence, Record
+    from dedupe_lab.kinds.base import Kind, Profile
+
+# Importing the `search` package would put it in the place of the function. That happens once, so do it now and undo it.
+import_module("dedupe_lab.search")
+del globals()["search"]
 
 __all__ = [
+    "Conflict",
     "DedupeLabError",
+    "Evidence",
+    "Kind",
+    "Profile",
+    "Record",
     "__version__",
     "calibrate",
     "deduplicate",
@@ -32,12 +43,15 @@ __all__ = [
     "prepare",
     "search",
 ]
+_HOMES = dict.fromkeys(("Conflict", "Evidence", "Record"), "core.model") | dict.fromkeys(
+    ("Kind", "Profile"), "kinds.base"
+)
 
 
 def __getattr__(name: str) -> Any:
     """Imported on first use, so that the command line starts fast."""
     if name in __all__:
-        return getattr(import_module("dedupe_lab.api.functions"), name)
+        return getattr(import_module(f"dedupe_lab.{_HOMES.get(name, 'api.functions')}"), name)
     raise AttributeError(f"module 'dedupe_lab' has no attribute '{name}'")
 
 

@@ -26,8 +26,8 @@ from dedupe_lab.review import audit
 from dedupe_lab.review.sheets import Judged
 from dedupe_lab.sources.readers import Source, is_path
 from dedupe_lab.workflows.adoption import open_database, store_engine
-from dedupe_lab.workflows.engine import read_policy
 from dedupe_lab.workflows.ingest import ingest
+from dedupe_lab.workflows.policies import read_policy
 
 __all__ = [
     "Comparison",

@@ -163,7 +163,7 @@ def calibrate(
     """Learn a policy from labels. `out` takes the policy file, and `report` a folder for its page."""
     from dedupe_lab.evaluation import calibrate as workflow
     from dedupe_lab.evaluation.study import open_study
-    from dedupe_lab.workflows.engine import read_policy
+    from dedupe_lab.workflows.policies import read_policy
 
     if report and not out:
         raise InputError("a report describes a policy file, so name that file with `out`")

@@ -54,12 +54,29 @@ class Reject:
 
 
 @dataclass(frozen=True, slots=True)
+class Value:
+    """A typed part of a text, such as a time, an id or a status code. One that is not `incidental` decides."""
+
+    type: str
+    text: str
+    incidental: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.type}: {self.text}"
+
+
+@dataclass(frozen=True, slots=True)
 class Conflict:
-    """A named reason why two similar records differ."""
+    """A named reason why two similar records differ.
+
+    One that is not `firm` can also come from a rewording. It blocks a match with that member and not with its whole
+    group, it leaves a link, and a calibrated scorer may weigh it.
+    """
 
     name: str
     ours: str
     theirs: str
+    firm: bool = True
 
     def __str__(self) -> str:
         return f"{self.name}: {self.ours} vs {self.theirs}"
@@ -78,6 +95,10 @@ class Evidence:
     conflicts: tuple[Conflict, ...] = ()
     basis: str = ""
     signals: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def firm_conflict(self) -> Conflict | None:
+        return next((conflict for conflict in self.conflicts if conflict.firm), None)
 
 
 @dataclass(frozen=True, slots=True)

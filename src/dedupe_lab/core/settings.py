@@ -5,9 +5,9 @@ import getpass
 import os
 import tomllib
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, ValidationError, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, field_validator
 from pydantic_settings import (
     BaseSettings,
     InitSettingsSource,
@@ -17,11 +17,17 @@ from pydantic_settings import (
 )
 
 from dedupe_lab.core.errors import InputError
+from dedupe_lab.core.patterns import checked_patterns
 
 DEFAULT_MODEL = "all-MiniLM-L6-v2"
 SETTINGS_FILE = Path("dedupe-lab.toml")
 
 SuggestionType = Literal["eval", "guardrail", "runbook"]
+NO_OWN_RULES = {"text_style": "auto", "incidental_patterns": (), "deciding_patterns": (), "equal_fields": ()}
+OWN_RULES = tuple(NO_OWN_RULES)
+# One name or pattern needs no list around it.
+Names = Annotated[tuple[str, ...], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
+Patterns = Annotated[Names, AfterValidator(checked_patterns)]
 _DEFAULT_TYPES: dict[str, SuggestionType] = {"runaway_loop": "guardrail", "infrastructure_error": "runbook"}
 
 
@@ -47,8 +53,14 @@ class Settings(BaseSettings):
     scheduler: str | None = None
     cache_dir: Path = Field(default_factory=_default_cache_dir)
 
+    # None leaves the policy's own in place.
+    text_style: Literal["auto", "machine", "prose"] | None = None
+    incidental_patterns: Patterns | None = None
+    deciding_patterns: Patterns | None = None
+    equal_fields: Names | None = None
+
     kind: str | None = None
-    text_columns: tuple[str, ...] = ()
+    text_columns: Names = ()
     id_column: str | None = None
     encoding: str = "utf-8-sig"
     max_reject_share: float = Field(0.0, ge=0, le=1)
@@ -106,8 +118,6 @@ def load_settings(**flags: Any) -> Settings:
     for name in ("store", "policy", "model"):
         if isinstance(given.get(name), Path):
             given[name] = str(given[name])
-    if isinstance(given.get("text_columns"), str):
-        given["text_columns"] = [given["text_columns"]]
     try:
         return Settings(**given)
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
@@ -121,4 +131,6 @@ def load_settings(**flags: Any) -> Settings:
             raise InputError(
                 f'"{name}" is not a setting; the settings are {", ".join(Settings.model_fields)}'
             ) from None
+        if first["type"] == "value_error" and name in OWN_RULES:
+            raise InputError(f"setting {name}: {first['ctx']['error']}") from None
         raise InputError(f"setting {name} = {first['input']!r}: {first['msg'].lower()}") from None

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
@@ -10,6 +9,8 @@ from dedupe_lab.core.errors import InputError, ServiceUnavailable
 from dedupe_lab.core.settings import Settings
 from dedupe_lab.embedding.cache import Entry, VectorCache
 from dedupe_lab.embedding.encoder import SERVICE_PREFIX, Encoded, Encoder, load_local_encoder
+from dedupe_lab.embedding.identity import model_identity
+from dedupe_lab.embedding.own import OWN_PREFIX, own_encoder
 
 
 class Embedder:
@@ -81,6 +82,8 @@ def open_embedder(model: str, settings: Settings) -> Embedder:
         return Embedder(lambda: RemoteEncoder(name, url, settings.service_timeout), cache, TEXTS_PER_REQUEST)
 
     def load() -> Encoder:
+        if model.startswith(OWN_PREFIX):
+            return own_encoder(model)
         if settings.scheduler is None:
             return load_local_encoder(model, settings.device)
         from dedupe_lab.embedding.cluster import ClusterEncoder
@@ -90,11 +93,3 @@ def open_embedder(model: str, settings: Settings) -> Embedder:
     return Embedder(
         load, VectorCache(settings.cache_dir, model_identity(model)), 10_000 if settings.scheduler else 2000
     )
-
-
-def model_identity(model: str) -> str:
-    """A folder's files are part of its identity, so that a model retrained in place is not served old vectors."""
-    if not Path(model).is_absolute():
-        return model
-    files = sorted(path for path in Path(model).rglob("*") if path.is_file())
-    return repr([(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in files])

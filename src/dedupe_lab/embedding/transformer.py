@@ -57,9 +57,11 @@ class CrossEncoderVerifier:
         labels = {name.lower(): index for index, name in self._model.config.id2label.items()}
         self._contradiction = labels.get("contradiction")
 
-    def __call__(self, ours: str, theirs: str) -> float:
-        pairs = [(ours, theirs), (theirs, ours)]
+    def __call__(self, texts: Sequence[tuple[str, str]]) -> list[float]:
+        """The lower of each pair's two readings. It is rounded, so that the other pairs in a batch cannot sway it."""
+        pairs = [pair for ours, theirs in texts for pair in ((ours, theirs), (theirs, ours))]
         if self._contradiction is None:
-            return float(np.clip(np.min(self._model.predict(pairs, show_progress_bar=False)), 0, 1))
-        shares = self._model.predict(pairs, apply_softmax=True, show_progress_bar=False)
-        return 1 - float(np.max(shares[:, self._contradiction]))
+            agreed = np.clip(self._model.predict(pairs, show_progress_bar=False), 0, 1)
+        else:
+            agreed = 1 - self._model.predict(pairs, apply_softmax=True, show_progress_bar=False)[:, self._contradiction]
+        return [round(float(lowest), 4) for lowest in agreed.reshape(len(texts), -1).min(axis=1)]

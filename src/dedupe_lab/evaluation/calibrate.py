@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from dedupe_lab.core.errors import InputError
@@ -13,9 +13,12 @@ from dedupe_lab.evaluation.certify import Certificate, best_guess, certify, meri
 from dedupe_lab.evaluation.merges import MergeRates, Scored, merge_trials, score_decisions
 from dedupe_lab.evaluation.rates import Trial, grouped_upper_bound, sample_needed
 from dedupe_lab.evaluation.study import Study
+from dedupe_lab.matching.judges import Judges
+from dedupe_lab.matching.pipeline import decide
 from dedupe_lab.matching.policy import Policy, Verifier
 from dedupe_lab.review.bounds import CONFIDENCE
-from dedupe_lab.workflows.engine import Engine, write_policy
+from dedupe_lab.workflows.engine import open_verifier
+from dedupe_lab.workflows.policies import write_policy
 
 _PROBABILITIES = (0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.93, 0.95, 0.965, 0.98, 0.99, 0.997)
 _SCORES = tuple(step / 100 for step in (*range(72, 84, 2), *range(84, 90), *range(90, 100, 2)))
@@ -61,7 +64,8 @@ class Calibration(OneRow):
 
     def save(self, path: str | Path) -> None:
         """Write the policy file that `ingest --policy` takes."""
-        write_policy(self.policy.model_copy(update={"calibration": self.row()}), Path(path))
+        measured = self.row() | {"policy_id": self.policy.id}
+        write_policy(self.policy.model_copy(update={"calibration": measured}), Path(path))
 
 
 @dataclass(frozen=True)
@@ -79,9 +83,10 @@ def calibrate(study: Study, budget: float, verifier: str | None = None) -> Calib
         raise InputError(f"the false-merge budget is a share between 0 and 1, such as 0.01 for 1%, not {budget:g}")
     study.need_labels()
     if study.policy.scorer or study.policy.verifier:
-        study = study.variant(policy=study.policy.rule, text_version=study.policy.text_version)
+        study = study.variant(
+            policy=study.policy.rule, text_version=study.policy.text_version, **study.policy.own_rules
+        )
     base = study.policy.changed(name="calibrated", verifier=Verifier(model=verifier) if verifier else None)
-    study.replayer.verify = Engine(base, study.settings).verify
     fit = _from_groups(study, base, budget) if study.dataset.groups else _from_pairs(study, base, budget)
     certificate, errors = fit.certificate, sum(wrong for _, wrong in fit.checked)
     needed = None if certificate.certified else _labels_needed(study, fit.checked, budget)
@@ -128,7 +133,7 @@ def _from_groups(study: Study, base: Policy, budget: float) -> _Fit:
     examples = []
     if base.rule == "guarded":
         labelled = [*fitting.group_examples(study), *fitting.pair_examples(study, study.dataset.pairs)]
-        examples = [example for example in labelled if held.isdisjoint(example.ids) and _open(study, example)]
+        examples = [example for example in labelled if held.isdisjoint(example.ids) and _open(example)]
     tuning = {t: merge_trials(_scored(study, base.changed(threshold=t), fit_ids)) for t in _thresholds(base)}
     default: float | None = base.threshold
     if fitting.enough_for_scorer(examples):
@@ -143,9 +148,9 @@ def _from_groups(study: Study, base: Policy, budget: float) -> _Fit:
     return _Fit(policy, certificate, len(examples), merge_trials(final), MergeRates.of(final).merge_recall.value)
 
 
-def _open(study: Study, example: fitting.Example) -> bool:
+def _open(example: fitting.Example) -> bool:
     """The scorer is never asked about a pair that a conflict settles."""
-    return not study.engine.comparer.strong_conflicts(example.evidence)
+    return not example.evidence.firm_conflict
 
 
 def _thresholds(policy: Policy) -> Sequence[float]:
@@ -175,7 +180,7 @@ def _cross_validated(
 def _from_pairs(study: Study, base: Policy, budget: float) -> _Fit:
     """Chosen pairs fit the policy. Only a random sample of that very policy's merges can bound it."""
     chosen = [pair for pair in study.dataset.pairs if pair.sampling != "random"]
-    examples = [example for example in fitting.pair_examples(study, chosen) if _open(study, example)]
+    examples = [example for example in fitting.pair_examples(study, chosen) if _open(example)]
     imported = [pair for pair in chosen if pair.sampling == "imported"]
     easy = fitting.easier_than_candidates(study, imported) if imported else None
     unsafe = bool(chosen) and fitting.easier_than_candidates(study, chosen) is not None
@@ -241,20 +246,22 @@ def _summary(study: Study, fit: _Fit, budget: float, needed: int | None) -> str:
 
 
 def _verifier_effect(study: Study, policy: Policy) -> str:
-    verify, asked = study.replayer.verify, []
-    assert verify
-    study.replayer.verify = lambda *texts: asked.append(texts) or verify(*texts)  # type: ignore[func-returns-value]
+    seconds: list[float] = []
+
+    def timed(model: str, texts: Sequence[tuple[str, str]]) -> Sequence[float]:
+        verify, started = open_verifier(model, study.settings.device), time.perf_counter()
+        agreements = verify(texts)
+        seconds.extend([(time.perf_counter() - started) / len(texts)] * len(texts))
+        return agreements
+
+    # New judges have no memory of the pairs, so the verifier really runs on each.
+    decided = decide(study.replayer.items, Judges(study.kind, lambda model: partial(timed, model)), policy)
     only = held_out_ids(study).__contains__
-    helped = study.headline(study.replayer.decide(policy), only)
+    helped = study.headline(decided, only)
     alone = study.headline(study.replayer.decide(policy.changed(verifier=None)), only)
-    study.replayer.verify = verify
-    started = time.perf_counter()
-    for ours, theirs in asked[:10]:
-        # The space gets past the verifier's memory of pairs that it has judged.
-        verify(f"{ours} ", theirs)
-    each = (time.perf_counter() - started) / max(len(asked[:10]), 1)
+    each = sum(seconds) / max(len(seconds), 1)
     return (
         f"False merges {alone.false_merge_rate.shown} without it and {helped.false_merge_rate.shown} with it; recall "
-        f"{alone.merge_recall.shown} and {helped.merge_recall.shown}. It judged {len(asked):,} doubtful pairs for "
+        f"{alone.merge_recall.shown} and {helped.merge_recall.shown}. It judged {len(seconds):,} doubtful pairs for "
         f"{len(study.decisions):,} records, at {each * 1000:.0f} ms each."
     )

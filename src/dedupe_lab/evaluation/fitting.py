@@ -25,17 +25,16 @@ class Example:
 
 def group_examples(study: Study) -> Iterator[Example]:
     """Each labelled record against the shortlisted members of each true group: what the scorer will really be asked."""
-    truth, comparer = study.dataset.groups, study.replayer.comparer(study.policy)
-    for item, shortlist in zip(study.replayer.items, study.replayer.shortlists(study.policy), strict=True):
+    truth = study.dataset.groups
+    for shortlist in study.replayer.shortlists(study.policy):
+        item = shortlist.item
         if item.record.id not in truth or shortlist.exact:
             continue
         by_group = defaultdict(list)
-        for other, cosine in shortlist.candidates:
-            by_group[truth.get(other.record.id, other.seq)].append((other, cosine))
+        for other, _ in shortlist.candidates:
+            by_group[truth.get(other.record.id, other.seq)].append((other, study.evidence(item, other)))
         for group, members in by_group.items():
-            other, evidence = max(
-                comparer.in_group(item, members), key=lambda pair: (not pair[1].conflicts, pair[1].score)
-            )
+            other, evidence = max(members, key=lambda pair: (not pair[1].conflicts, pair[1].score))
             yield Example((item.record.id, other.record.id), evidence, group == truth[item.record.id])
 
 

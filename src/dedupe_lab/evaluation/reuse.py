@@ -1,14 +1,14 @@
 """Replays labelled CI failures through the reuse rules. The diagnoser is taken to be always right."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dedupe_lab.core.model import Record
 from dedupe_lab.evaluation.study import Study
-from dedupe_lab.matching.index import NeighbourIndex
-from dedupe_lab.matching.items import Item, similarities
-from dedupe_lab.workflows.reuse.choice import CANDIDATES, Candidate, choose, exact_key, match_similarity
+from dedupe_lab.matching.archive import Member, MemoryArchive
+from dedupe_lab.matching.items import Item
+from dedupe_lab.matching.twins import keys_of
+from dedupe_lab.workflows.reuse.choice import Standing, choose, exact_key, find_diagnosed
 from dedupe_lab.workflows.reuse.diagnosers import matching_rules, read_rules
 
 
@@ -28,30 +28,24 @@ def _scored(study: Study, record: Record, source: Record, criterion: str) -> lis
 
 
 def replay_reuse(study: Study) -> list[Reuse]:
-    policy, comparer = study.policy, study.replayer.comparer(study.policy)
+    policy, archive = study.policy, MemoryArchive()
     rules = read_rules(study.settings.rules) if study.settings.rules else []
-    index, reuses = NeighbourIndex(), Counter[int]()
     by_hash: dict[tuple[str, str], Item] = {}
-    methods: dict[int, str] = {}
+    standing: dict[int, Standing] = {}
     found: list[Reuse] = []
     for item in study.replayer.items:
-        source, criterion = by_hash.get(exact_key(item.record, policy)), "hash"
+        source, criterion = None if item.placeholder else by_hash.get(exact_key(item.record, policy)), "hash"
         if source is None:
-            near = [
-                study.item(seq) for seq in index.nearest(item.vector[None], CANDIDATES, match_similarity(policy))[0]
-            ]
-            cosines = similarities(item.vector, [other.vector for other in near])
-            candidates = [Candidate(o, c, methods[o.seq], reuses[o.seq]) for o, c in zip(near, cosines, strict=True)]
-            chosen = choose(item, candidates, policy, comparer)
-            if chosen.candidate and chosen.criterion:
-                source, criterion = chosen.candidate.item, chosen.criterion
+            chosen = choose(find_diagnosed(item, archive, policy), standing, study.replayer.judges, policy)
+            if chosen.match and chosen.criterion:
+                source, criterion = study.item(chosen.match.seq), chosen.criterion
         if source:
-            reuses[source.seq] += 1
+            standing[source.seq] = standing[source.seq]._replace(reuses=standing[source.seq].reuses + 1)
             found += _scored(study, item.record, source.record, criterion)
         else:
             by_hash[exact_key(item.record, policy)] = item
-            methods[item.seq] = "pattern" if matching_rules(rules, item.record) else "llm"
-            index.add([item.seq], item.vector[None])
+            standing[item.seq] = Standing("pattern" if matching_rules(rules, item.record) else "llm", 0)
+            archive.add([Member(item, keys_of(item).filed, indexed=True)])
     return found
 
 

@@ -1,4 +1,4 @@
-"""A data set under one policy, replayed through the production deduplicator."""
+"""A data set under one policy, replayed through the stages that production runs."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.model import Decision, Evidence, digest
-from dedupe_lab.core.settings import Settings, load_settings
+from dedupe_lab.core.settings import NO_OWN_RULES, Settings, load_settings
 from dedupe_lab.evaluation.datasets import Dataset, load_dataset
 from dedupe_lab.evaluation.labels import chains
 from dedupe_lab.evaluation.merges import (
@@ -19,11 +19,13 @@ from dedupe_lab.evaluation.merges import (
     score_decisions,
 )
 from dedupe_lab.evaluation.rates import Rate
-from dedupe_lab.matching.deduplicator import Replayer
-from dedupe_lab.matching.items import Item, similarities
+from dedupe_lab.matching.items import Item
+from dedupe_lab.matching.judges import Pair
+from dedupe_lab.matching.pipeline import Replayer
 from dedupe_lab.matching.policy import Policy
 from dedupe_lab.sources.readers import Source
-from dedupe_lab.workflows.engine import Engine, choose_policy
+from dedupe_lab.workflows.engine import Engine
+from dedupe_lab.workflows.policies import choose_policy
 
 HOW_TO_LABEL = (
     "To measure errors, add labels: put a groups.csv (id, group) beside the records, or run "
@@ -55,7 +57,11 @@ class Study:
 
         Naming a policy drops the threshold and text version given for this one.
         """
-        reset = {"threshold": None, "text_version": None, "model": self.policy.model} if "policy" in changes else {}
+        reset: dict[str, Any] = (
+            {"threshold": None, "text_version": None, "model": self.policy.model} if "policy" in changes else {}
+        )
+        if changes.get("policy") == "cosine":
+            reset |= NO_OWN_RULES
         return Study(self.dataset, load_settings(**self.settings.model_dump() | reset | changes), self.seed)
 
     @cached_property
@@ -66,7 +72,7 @@ class Study:
 
     @cached_property
     def replayer(self) -> Replayer:
-        return self.engine.replayer(self.dataset.records)
+        return Replayer(self.engine.items_of(self.dataset.records), self.engine.judges())
 
     @cached_property
     def decisions(self) -> list[Decision]:
@@ -88,8 +94,7 @@ class Study:
         return self.replayer.items[seq - 1]
 
     def evidence(self, ours: Item, theirs: Item, policy: Policy | None = None) -> Evidence:
-        cosine = similarities(ours.vector, [theirs.vector])[0]
-        return self.replayer.comparer(policy or self.policy).compare_group(ours, [(theirs, cosine)])[0][1]
+        return self.replayer.judges.score([Pair.of(ours, theirs)], policy or self.policy)[0]
 
     def need_labels(self) -> None:
         if not self.dataset.is_labelled:

@@ -1,31 +1,36 @@
 """What a kind of record must define."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Generic, TypeVar, cast
 
 from pydantic import BaseModel
 
-from dedupe_lab.core.model import Conflict, Evidence, Record, digest
+from dedupe_lab.core.model import Evidence, Record, Value, digest
 from dedupe_lab.kinds.fields import validate
-from dedupe_lab.text.normalize import shorten
+from dedupe_lab.text.normalize import is_placeholder, shorten
+from dedupe_lab.text.passages import Passage, compare_passages, read_passage
+from dedupe_lab.text.style import Style
 
 Features = TypeVar("Features")
 
 
 @dataclass(frozen=True, slots=True)
 class Profile(Generic[Features]):
-    """A record as the guarded policy sees it.
+    """A parsed record.
 
-    `text` is embedded. Records with one `fingerprint` differ in incidental values alone. Records that share one of
-    the `keys` are compared even when their vectors are far apart.
+    `text` is embedded, and `features` are what the kind compares. Records with one `fingerprint` are twins. Records
+    that share one of the `keys` are compared even when their vectors are far apart. `values` are for `explain`.
     """
 
     text: str
     fingerprint: str
     features: Features
     keys: tuple[str, ...] = ()
+    values: tuple[Value, ...] = ()
+    style: Style | None = None
+    # What must be equal for a merge, by name. The parsing stage fills it in from the kind's and the user's rules.
+    required: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,23 +43,26 @@ class Defaults:
     text_version: int = 1
 
 
-class Kind(ABC, Generic[Features]):
+class Kind(Generic[Features]):
+    """A kind needs a `name`, a pydantic `schema` and its `meaning_fields`. By default these are compared as text."""
+
     name: ClassVar[str]
     schema: ClassVar[type[BaseModel]]
     meaning_fields: ClassVar[tuple[str, ...]]
+    # Evidence beside the meaning fields, which does not make a record a new revision.
+    describing_fields: ClassVar[tuple[str, ...]] = ()
     # Any one of these fields marks a row as this kind.
-    telltale_fields: ClassVar[frozenset[str]]
+    telltale_fields: ClassVar[frozenset[str]] = frozenset()
     id_fields: ClassVar[tuple[str, ...]] = ("id",)
     defaults: ClassVar[Defaults] = Defaults()
     text_versions: ClassVar[tuple[int, ...]] = (1,)
-    # Raise this when `profile` changes: stores then derive their vectors and keys again.
-    profile_revision: ClassVar[int] = 1
-    # Conflicts that a rewording can also cause. They block a match with that member, not with its whole group, and a
-    # calibrated scorer weighs them. Any other conflict always blocks.
-    weak_conflicts: ClassVar[frozenset[str]] = frozenset()
+    # Raise this in a kind of your own when it decides differently. The policy then gets a new id.
+    revision: ClassVar[int] = 1
+    # Records that differ in one of these never merge.
+    equal_fields: ClassVar[tuple[str, ...]] = ()
     # True when `compare` gives the similarity as its score. False when it reads the whole record to score it, so that
     # the model's window hides nothing from it.
-    relies_on_vectors: ClassVar[bool] = False
+    relies_on_vectors: ClassVar[bool] = True
     # The reason given when two records have one fingerprint.
     twins: ClassVar[str] = "the same but for incidentals"
     makes_suggestions: ClassVar[bool] = False
@@ -78,8 +86,8 @@ class Kind(ABC, Generic[Features]):
         """The id of a row that has none. Empty leaves it to the reader."""
         return ""
 
-    @abstractmethod
-    def canonical_text(self, record: Record, version: int) -> str: ...
+    def canonical_text(self, record: Record, version: int) -> str:
+        return "\n".join(str(record.fields[name]) for name in self.meaning_fields if name in record.fields)
 
     def normalized_text(self, record: Record, version: int) -> str:
         """What the cosine policy embeds."""
@@ -112,28 +120,14 @@ class Kind(ABC, Generic[Features]):
         """Derived fields for `prepare` and for search filters."""
         return {}
 
-    @abstractmethod
-    def is_placeholder(self, record: Record) -> bool: ...
+    def is_placeholder(self, record: Record) -> bool:
+        return all(map(is_placeholder, self.full_text(record).split("\n")))
 
-    @abstractmethod
-    def profile(self, record: Record, version: int) -> Profile[Features]: ...
+    def profile(self, record: Record, version: int, style: Style | None) -> Profile[Any]:
+        """`style` is who the user says wrote the text, or None if the kind and the text must tell."""
+        passage = read_passage(self.canonical_text(record, version), style)
+        return Profile(passage.text, passage.parsed.template, passage, (), passage.parsed.values, passage.parsed.style)
 
-    @abstractmethod
-    def compare(self, ours: Features, theirs: Features, similarity: float) -> Evidence: ...
-
-
-def rival_values(name: str, ours: frozenset[str], theirs: frozenset[str]) -> Conflict | None:
-    """A conflict when each side has a value that the other lacks. Saying less is no conflict."""
-    if ours <= theirs or theirs <= ours:
-        return None
-    return Conflict(name, *(shorten(", ".join(sorted(only)), 80) for only in (ours - theirs, theirs - ours)))
-
-
-def rival_facts(ours: frozenset[tuple[str, str]], theirs: frozenset[tuple[str, str]]) -> list[Conflict]:
-    if ours == theirs or not (ours and theirs):
-        return []
-    found = (
-        rival_values(name, *(frozenset(value for of, value in facts if of == name) for facts in (ours, theirs)))
-        for name in sorted({name for name, _ in ours - theirs})
-    )
-    return [conflict for conflict in found if conflict]
+    def compare(self, ours: Features, theirs: Features, similarity: float) -> Evidence:
+        """Score two records that are not twins, from their profiles' features and the cosine of their vectors."""
+        return compare_passages(cast(Passage, ours), cast(Passage, theirs), similarity)

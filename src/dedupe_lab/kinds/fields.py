@@ -74,7 +74,7 @@ Share = Annotated[float | None, BeforeValidator(_share)]
 
 def validate(schema: type[BaseModel], row: Mapping[str, Any]) -> dict[str, Any]:
     try:
-        return schema.model_validate(row).model_dump(exclude_none=True)
+        return schema.model_validate(row).model_dump(mode="json", exclude_none=True)
     except ValidationError as error:
         first = error.errors()[0]
         problem = "is missing or blank" if first["type"] == "missing" else first["msg"].removeprefix("Value error, ")

@@ -3,6 +3,8 @@
 from collections.abc import Collection
 from typing import Any
 
+from pydantic import BaseModel
+
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.kinds.base import Kind
 from dedupe_lab.kinds.ci_failure import CiFailure
@@ -15,10 +17,33 @@ _IN_ORDER_OF_INFERENCE: tuple[Kind[Any], ...] = (FailurePattern(), CucumberCase(
 KINDS = {kind.name: kind for kind in _IN_ORDER_OF_INFERENCE}
 
 
+# Users' own kinds, which a policy can name within the process. They are never inferred.
+_own_kinds: dict[str, Kind[Any]] = {}
+
+
+def register_kind(kind: Kind[Any] | type[Kind[Any]]) -> str:
+    """Gives the name that settings and policies know it by."""
+    kind = kind() if isinstance(kind, type) and issubclass(kind, Kind) else kind
+    if not isinstance(kind, Kind):
+        raise InputError(f"kind must be a name or a subclass of dedupe_lab.Kind, not {kind!r}")
+    about = f"the kind {type(kind).__name__}"
+    if missing := [part for part in ("name", "schema", "meaning_fields") if not getattr(kind, part, None)]:
+        raise InputError(f"{about} needs {' and '.join(missing)}")
+    if slug(kind.name) in KINDS:
+        raise InputError(f'{about} has the built-in name "{kind.name}"; give it another')
+    if not (isinstance(kind.schema, type) and issubclass(kind.schema, BaseModel)):
+        raise InputError(f"{about} needs a pydantic model as its schema")
+    if not set(kind.meaning_fields) <= kind.schema.model_fields.keys():
+        raise InputError(f"{about} needs a tuple of its schema's fields as meaning_fields, not {kind.meaning_fields!r}")
+    _own_kinds[slug(kind.name)] = kind
+    return kind.name
+
+
 def kind_named(name: str) -> Kind[Any]:
-    if slug(name) not in KINDS:
-        raise InputError(f'kind "{name}" is not one of {", ".join(KINDS)}')
-    return KINDS[slug(name)]
+    kind = KINDS.get(slug(name)) or _own_kinds.get(slug(name))
+    if kind is None:
+        raise InputError(f'kind "{name}" is not one of {", ".join(KINDS)}; pass a kind of your own as `kind` in Python')
+    return kind
 
 
 def infer_kind(field_names: Collection[str]) -> Kind[Any] | None:

@@ -1,1 +1,1 @@
-"""Policies, the deduplicator and search. Opens no file and knows no kind by name."""
+"""The stages that decide: parsing, twins, candidates, judges and grouping. `pipeline` runs them in order."""

@@ -1,8 +1,8 @@
-"""Where the deduplicator finds the records decided so far."""
+"""Where the candidates stage finds the records that came before."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -21,14 +21,6 @@ class Member:
     indexed: bool
 
 
-@dataclass
-class Grouping:
-    """The group of each member, by `seq`, and the first member of each group."""
-
-    group_of: dict[int, str] = field(default_factory=dict)
-    founder_of: dict[str, Item] = field(default_factory=dict)
-
-
 class Archive(Protocol):
     def nearest(self, vectors: Vectors, count: int, floor: float) -> list[list[int]]:
         """For each vector, at least the `count` nearest members above `floor`, and the nearest in any case."""
@@ -36,17 +28,15 @@ class Archive(Protocol):
     def filed_under(self, keys: Collection[int], count: int) -> dict[int, list[int]]:
         """The latest `count` members under each key, oldest first."""
 
-    def load(self, seqs: Collection[int]) -> tuple[dict[int, Item], Grouping]: ...
-
-    def add(self, members: Sequence[Member]) -> None: ...
+    def load(self, seqs: Collection[int]) -> Mapping[int, Item]: ...
 
 
-class MemoryArchive:
-    def __init__(self, index: NeighbourIndex | None = None) -> None:
-        self._index = NeighbourIndex() if index is None else index
+class KeyedIndex:
+    """The vectors and keys of members, in memory."""
+
+    def __init__(self) -> None:
+        self._index = NeighbourIndex()
         self._filed: defaultdict[int, list[int]] = defaultdict(list)
-        self._items: dict[int, Item] = {}
-        self._grouping = Grouping()
 
     def nearest(self, vectors: Vectors, count: int, floor: float) -> list[list[int]]:
         return self._index.nearest(vectors, count, floor)
@@ -54,13 +44,21 @@ class MemoryArchive:
     def filed_under(self, keys: Collection[int], count: int) -> dict[int, list[int]]:
         return {key: self._filed[key][-count:] for key in keys if key in self._filed}
 
-    def load(self, seqs: Collection[int]) -> tuple[dict[int, Item], Grouping]:
-        return self._items, self._grouping
+    def file(self, vectors: Mapping[int, Vectors], keys: Mapping[int, Sequence[int]]) -> None:
+        self._index.add(list(vectors), np.array(list(vectors.values())))
+        for seq, own in keys.items():
+            for key in own:
+                self._filed[key].append(seq)
+
+
+class MemoryArchive(KeyedIndex):
+    def __init__(self) -> None:
+        super().__init__()
+        self._items: dict[int, Item] = {}
+
+    def load(self, seqs: Collection[int]) -> Mapping[int, Item]:
+        return self._items
 
     def add(self, members: Sequence[Member]) -> None:
-        indexed = [member.item for member in members if member.indexed]
-        self._index.add([item.seq for item in indexed], np.array([item.vector for item in indexed]))
-        for member in members:
-            self._items[member.item.seq] = member.item
-            for key in member.keys:
-                self._filed[key].append(member.item.seq)
+        self._items.update((member.item.seq, member.item) for member in members)
+        self.file({m.item.seq: m.item.vector for m in members if m.indexed}, {m.item.seq: m.keys for m in members})

@@ -2,15 +2,20 @@
 
 import math
 from functools import cached_property
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.model import Evidence, digest
+from dedupe_lab.core.settings import OWN_RULES, Patterns
 from dedupe_lab.kinds.base import Kind
+from dedupe_lab.text.normalize import slug
 
-POLICY_FORMAT = 1
+POLICY_FORMAT = 2
+# Raise this when the guarded rule decides or parses differently. Policies then get new ids, and stores derive their
+# vectors and keys again.
+RULES_REVISION = 2
 RULES = ("guarded", "cosine")
 
 
@@ -38,7 +43,7 @@ class Verifier(_Document):
 
 
 class Policy(_Document):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     name: str
     rule: Literal["guarded", "cosine"]
     kind: str
@@ -50,14 +55,28 @@ class Policy(_Document):
     candidates: int = Field(ge=1, le=200)
     scorer: Scorer | None = None
     verifier: Verifier | None = None
+    # The user's own rules.
+    text_style: Literal["machine", "prose"] | None = None
+    incidental_patterns: Patterns = ()
+    deciding_patterns: Patterns = ()
+    equal_fields: tuple[Annotated[str, AfterValidator(slug)], ...] = ()
+    # The built-in rules and the model's files that the policy was made with. Format 1 had neither.
+    rules_revision: str | None = None
+    model_checksum: str | None = None
     # What `calibrate` measured. It describes the policy and decides nothing.
     calibration: dict[str, Any] | None = None
 
     @cached_property
     def id(self) -> str:
         """Equal for policies that decide alike."""
+        # What a policy does not use is left out, and its format with it, so that the ids in old stores stay true.
+        deciding = self.model_dump(exclude={"name", "calibration"}, exclude_none=True) | {"format": 1}
         # The letter keeps a spreadsheet from reading it as a number.
-        return "p-" + digest(self.model_dump(exclude={"name", "calibration"}, exclude_none=True))[:12]
+        return "p-" + digest({name: value for name, value in deciding.items() if value != ()})[:12]
+
+    @property
+    def own_rules(self) -> dict[str, Any]:
+        return {name: value for name in OWN_RULES if (value := getattr(self, name))}
 
     @property
     def label(self) -> str:
@@ -67,7 +86,12 @@ class Policy(_Document):
         """A copy with other values. A bound measured for the old values does not carry over."""
         if all(getattr(self, name) == value for name, value in values.items()):
             return self
-        return Policy(**{**self.model_dump(), "calibration": None, **values})
+        return Policy(**{**self.model_dump(), "format": POLICY_FORMAT, "calibration": None, **values})
+
+    def as_run(self, kind: Kind[Any], model_checksum: str | None) -> "Policy":
+        """The policy under today's rules and model files, which is the only way that it can decide."""
+        revision = f"{RULES_REVISION}.{kind.revision}" if self.rule == "guarded" else None
+        return self.changed(rules_revision=revision, model_checksum=model_checksum)
 
 
 def builtin_policy(rule: str, kind: Kind[Any], model: str) -> Policy:

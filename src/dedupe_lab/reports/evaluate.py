@@ -9,7 +9,7 @@ from typing import Any
 
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.files import write_text
-from dedupe_lab.core.settings import Settings
+from dedupe_lab.core.settings import OWN_RULES, Settings
 from dedupe_lab.core.tables import OneRow, Table, to_json
 from dedupe_lab.evaluation.datasets import load_dataset
 from dedupe_lab.evaluation.merges import PairRates
@@ -25,9 +25,9 @@ from dedupe_lab.reports.sections.ingestion import Ingestion
 from dedupe_lab.reports.sections.store import StoreHealth
 from dedupe_lab.version import __version__
 from dedupe_lab.workflows.corpus import Corpus, is_store
-from dedupe_lab.workflows.engine import read_policy
+from dedupe_lab.workflows.policies import read_policy
 
-_READING = {"kind", "text_columns", "id_column", "encoding", "device", "rules"}
+_READING = {"kind", "text_columns", "id_column", "encoding", "device", "rules", *OWN_RULES}
 _DEFAULT_BUDGET = 0.02
 
 Parameters = dict[str, dict[str, Any]]

@@ -7,7 +7,9 @@ from typing import Any
 from dedupe_lab.core.errors import InputError, StoreError
 from dedupe_lab.core.model import Decision, Record, new_group_id, suggestion_id
 from dedupe_lab.matching.archive import Member
-from dedupe_lab.matching.items import Item, Queued, keys_of, profile_for
+from dedupe_lab.matching.items import Item, Queued
+from dedupe_lab.matching.parsing import parse_record
+from dedupe_lab.matching.twins import keys_of
 from dedupe_lab.review.verdicts import Suggestion, show
 from dedupe_lab.store import decisions, groups, records
 from dedupe_lab.store.archive import file_member
@@ -55,7 +57,7 @@ def _refile(session: Session, engine: Engine, item: Item, left: str) -> None:
     file_member(session, Member(item, (keys.copy, *(keys.filed if cosine else ())), cosine))
     remaining = _records_of(session, engine, left)
     twins = (
-        q for q in remaining if profile_for(q[1], engine.kind, engine.policy).fingerprint == item.profile.fingerprint
+        q for q in remaining if parse_record(q[1], engine.kind, engine.policy).fingerprint == item.profile.fingerprint
     )
     if heir := next(remaining if cosine else twins, None):
         [inherits] = engine.prepare([heir])

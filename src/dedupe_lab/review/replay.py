@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from dedupe_lab.core.model import Decision, Match, suggestion_id
 from dedupe_lab.core.settings import Settings
 from dedupe_lab.core.tables import Table
-from dedupe_lab.matching.deduplicator import Replayer
 from dedupe_lab.matching.items import Item
 from dedupe_lab.review.corrections import unused_group_id
 from dedupe_lab.store import audits, decisions, groups
 from dedupe_lab.store.database import Database, Session
 from dedupe_lab.workflows.adoption import adopt, check_model, decided_items, store_engine
-from dedupe_lab.workflows.engine import Engine, choose_policy
+from dedupe_lab.workflows.engine import Engine
+from dedupe_lab.workflows.policies import choose_policy
 
 COLUMNS = ("change", "suggestion_id", "status", "held", "other_suggestion_id", "records", "reason")
 
@@ -49,7 +49,7 @@ def replay(database: Database, settings: Settings, dry_run: bool, actor: str, no
 
 def _decide(database: Database, engine: Engine) -> tuple[list[Item], list[Decision]]:
     items = list(decided_items(database, engine))
-    return items, Replayer(items, engine.kind, engine.verify).decide(engine.policy)
+    return items, engine.decide(items)
 
 
 def _read(session: Session) -> _Store:

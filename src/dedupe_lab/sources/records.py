@@ -37,6 +37,7 @@ class RecordReader:
             raise InputError("--text-column is for the text kind; leave it or --kind out")
         self._fallback = fallback
         self.kind = self._named
+        self.field_names: set[str] = set()
 
     def read(self, source: Source) -> Iterator[Record | Reject]:
         return self.parse(read_rows(source, self._encoding, self._recognize))
@@ -54,6 +55,7 @@ class RecordReader:
                 if row.problem:
                     raise FieldError(None, row.problem)
                 fields = plain_fields(row.values)
+                self.field_names.update(fields)
                 kind = self.kind = self.kind or self._fallback or infer_kind(fields)
                 if kind is None:
                     raise FieldError(None, "has none of the fields of a known kind")

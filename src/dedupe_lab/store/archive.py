@@ -1,4 +1,4 @@
-"""The store as the deduplicator's archive."""
+"""The store as the archive of the candidates stage."""
 
 import uuid
 from collections import OrderedDict, defaultdict
@@ -9,8 +9,10 @@ import numpy as np
 
 from dedupe_lab.embedding.encoder import Vectors
 from dedupe_lab.kinds.base import Kind
-from dedupe_lab.matching.archive import Grouping, Member
-from dedupe_lab.matching.items import Item, profile_for
+from dedupe_lab.matching.archive import Member
+from dedupe_lab.matching.grouping import Groups
+from dedupe_lab.matching.items import Item
+from dedupe_lab.matching.parsing import parse_record
 from dedupe_lab.matching.policy import Policy
 from dedupe_lab.store import records
 from dedupe_lab.store.database import Database, Session, among
@@ -24,7 +26,7 @@ _ITEMS_KEPT = 100_000
 
 
 class StoreArchive:
-    """Call it inside the write session that also stores the decisions. Drop it if that session fails."""
+    """Call `add` inside the write session that also stores the decisions. Drop the archive if that session fails."""
 
     def __init__(self, database: Database, kind: Kind[Any], policy: Policy) -> None:
         self._database, self._kind, self._policy = database, kind, policy
@@ -49,7 +51,12 @@ class StoreArchive:
             filed[key].append(seq)
         return filed
 
-    def load(self, seqs: Collection[int]) -> tuple[dict[int, Item], Grouping]:
+    def load(self, seqs: Collection[int]) -> dict[int, Item]:
+        with self._database.session() as session:
+            return self._load_items(session, set(seqs))
+
+    def groups_of(self, seqs: Collection[int]) -> tuple[Groups, dict[int, Item]]:
+        """The groups of these members, and the members together with their groups' first records."""
         with self._database.session() as session:
             placed = session.run(
                 f"""SELECT p.seq, p.group_id, g.founder_seq FROM placements p JOIN groups g ON g.group_id = p.group_id
@@ -59,9 +66,9 @@ class StoreArchive:
             items = self._load_items(session, {*seqs, *(founder for _, _, founder in placed)})
         # A first record that is no member, such as the twin of one, is stood in for by the oldest member at hand.
         founder_of = {
-            group_id: items.get(founder, items[seq]) for seq, group_id, founder in sorted(placed, reverse=True)
+            group_id: founder if founder in items else seq for seq, group_id, founder in sorted(placed, reverse=True)
         }
-        return items, Grouping({seq: group_id for seq, group_id, _ in placed}, founder_of)
+        return Groups({seq: group_id for seq, group_id, _ in placed}, founder_of), items
 
     def _load_items(self, session: Session, seqs: set[int]) -> dict[int, Item]:
         items = {seq: self._items[seq] for seq in seqs if seq in self._items}
@@ -69,7 +76,7 @@ class StoreArchive:
             found = records.by_seq(session, self._kind.name, missing)
             stored = session.run(f"SELECT seq, vector, unread FROM members WHERE seq {among(1, INT)}", list(missing))
             for seq, vector, unread in stored:
-                profile = profile_for(found[seq], self._kind, self._policy)
+                profile = parse_record(found[seq], self._kind, self._policy)
                 items[seq] = Item(seq, found[seq], profile, np.frombuffer(vector, dtype=np.float32), unread)
         self._keep(items.values())
         return items

@@ -2,12 +2,16 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from dedupe_lab.core.model import Record
+from dedupe_lab.embedding.encoder import Vectors
 from dedupe_lab.kinds.ci_failure.prompt import build_prompt, prompt_hash
 from dedupe_lab.matching.items import Item
+from dedupe_lab.matching.twins import keys_of
 from dedupe_lab.store.database import Session, among
 from dedupe_lab.store.schema import INT
 
@@ -44,22 +48,45 @@ def add_diagnosis(session: Session, record: Record, text: str, method: str, acto
     return session.append("diagnoses", [row | {"recorded_at": session.now}])[0]
 
 
-def add_vectors(session: Session, items: Collection[Item], derivation: str) -> None:
+class Derived(NamedTuple):
+    """What finds a diagnosed failure, without its being parsed or embedded again."""
+
+    vector: Vectors
+    unread: int
+    keys: Sequence[int]
+
+    @classmethod
+    def of(cls, item: Item) -> "Derived":
+        return cls(item.vector, item.unread, keys_of(item).filed)
+
+
+def add_derived(session: Session, derived: Mapping[int, Derived], derivation: str) -> None:
     rows = [
-        {"failure": i.seq, "derivation": derivation, "vector": i.vector.tobytes(), "unread": i.unread} for i in items
+        {
+            "failure": failure,
+            "derivation": derivation,
+            "vector": vector.tobytes(),
+            "unread": unread,
+            "key_hashes": np.array(keys, dtype="<i8").tobytes(),
+        }
+        for failure, (vector, unread, keys) in derived.items()
     ]
     session.append("failure_vectors", rows)
 
 
-def diagnosed_since(session: Session, diagnosis: int, derivation: str) -> list[tuple[Any, ...]]:
-    """(diagnosis, failure, vector, unread) for each later diagnosis. The vector is None until it is derived."""
-    return session.run(
-        """SELECT d.number, d.failure, v.vector, v.unread FROM diagnoses d
+def diagnosed_since(session: Session, diagnosis: int, derivation: str) -> dict[int, Derived | None]:
+    """The failure of each later diagnosis, in order. None stands for one that is not derived yet."""
+    rows = session.run(
+        """SELECT d.failure, v.vector, v.unread, v.key_hashes FROM diagnoses d
         LEFT JOIN failure_vectors v ON v.failure = d.failure AND v.derivation = $2 WHERE d.number > $1
         ORDER BY d.number""",
         diagnosis,
         derivation,
     )
+    return {
+        failure: vector and Derived(np.frombuffer(vector, np.float32), unread, np.frombuffer(keys, "<i8").tolist())
+        for failure, vector, unread, keys in rows
+    }
 
 
 def numbers_with(session: Session, column: str, hashed: str) -> list[int]:

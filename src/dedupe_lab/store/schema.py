@@ -1,6 +1,6 @@
 """The tables, and the migrations between formats. The SQL here runs on both databases."""
 
-FORMAT = 1
+FORMAT = 2
 
 TEXT, INT, REAL, FLAG, TIME, BYTES = "TEXT", "BIGINT", "DOUBLE PRECISION", "BOOLEAN", "TIMESTAMPTZ", "BYTEA"
 
@@ -48,7 +48,7 @@ TABLES = {
     "polled_files": _columns(int="number", text="stamp"),
     # Reuse of CI diagnoses.
     "failures": _columns(int="number", text="failure_id content_hash prompt_hash fields", time="seen_at"),
-    "failure_vectors": _columns(int="number failure unread", text="derivation", bytes="vector"),
+    "failure_vectors": _columns(int="number failure unread", text="derivation", bytes="vector key_hashes"),
     "diagnoses": _columns(int="number failure", text="diagnosis method actor", time="recorded_at"),
     "lookups": _columns(
         int="number failure diagnosis", text="failure_id outcome criterion reason", real="similarity", time="looked_at"
@@ -88,7 +88,7 @@ INDEXES = [
 ]
 
 # MIGRATIONS[n] holds the statements that turn format n into format n + 1.
-MIGRATIONS: dict[int, list[str]] = {}
+MIGRATIONS: dict[int, list[str]] = {1: [f"ALTER TABLE failure_vectors ADD COLUMN key_hashes {BYTES}"]}
 
 
 def create_statements() -> list[str]:

@@ -9,12 +9,12 @@ from dedupe_lab.core.model import Conflict
 from dedupe_lab.text import lexicon
 from dedupe_lab.text.normalize import shorten
 from dedupe_lab.text.wording import Wording
-from dedupe_lab.text.words import PUNCTUATION, SYNONYMS, is_content, opposites, stem
+from dedupe_lab.text.words import PUNCTUATION, is_content, opposites, stem
 
 _SYMMETRIC = frozenset({"and", "or", "nor", "with", "vs", "versus"}) | PUNCTUATION
 _BE = frozenset({"is", "are", "was", "were"})
 _INSTEAD = frozenset({"instead"})
-_CALLS = SYNONYMS[stem("invoke")] | {stem(verb) for verb in ("select", "pick", "choose", "chose", "route")}
+_CALLS = frozenset(map(stem, ("call", "invoke", "use", "run", "execute", "select", "pick", "choose")))
 _LONGEST_SWAP = 120
 _ROLE_WORDS = 4
 _MOST_RIVAL_WORDS = 8
@@ -119,7 +119,7 @@ def rival_cause(ours: Wording, theirs: Wording) -> Conflict | None:
         if 2 * len(missing) < len(one.cause) and len(one.cause) - len(missing) > 3:
             return None
         shown.append(" ".join(one.show(word) for word in one.cause if word in missing))
-    return Conflict("cause", *shown) if all(shown) else None
+    return Conflict("cause", shown[0], shown[1], firm=False) if all(shown) else None
 
 
 def rival_words(ours: Wording, theirs: Wording) -> Conflict | None:
@@ -138,7 +138,7 @@ def rival_words(ours: Wording, theirs: Wording) -> Conflict | None:
             word in ours.content for word in theirs.stems[their_start:their_end]
         )
         if elsewhere + moved <= (1 if len(here) + len(there) == 2 else 0):
-            return Conflict("wording", _phrase(ours, here), _phrase(theirs, there))
+            return Conflict("wording", _phrase(ours, here), _phrase(theirs, there), firm=False)
     return None
 
 
@@ -147,18 +147,5 @@ def _phrase(wording: Wording, places: list[int]) -> str:
 
 
 def unmatched(ours: Wording, theirs: Wording) -> frozenset[str]:
-    """Our content words that the other text has in no form: as they are, as a synonym, or as a derived word."""
-    missing = ours.content - theirs.synonyms
-    # A derived word starts like its root, so most texts need no closer look.
-    close = [word for word in missing if word[:4] in theirs.beginnings]
-    if not close:
-        return missing
-    spare = theirs.content - ours.content
-    return missing.difference(word for word in close if any(_same_root(word, other) for other in spare))
-
-
-def _same_root(word: str, other: str) -> bool:
-    short, long = (word, other) if len(word) <= len(other) else (other, word)
-    return (
-        len(short) > 3 and word[0] == other[0] and short.isalpha() and long.startswith(short[: max(4, len(short) - 1)])
-    )
+    """Our content words that the other text has neither as they are nor as a synonym."""
+    return ours.content - theirs.synonyms

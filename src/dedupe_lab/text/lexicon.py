@@ -1,4 +1,4 @@
-"""General English for fault reports and tests: function words, synonyms and opposites.
+"""General English for fault reports and tests: function words, units, synonyms and opposites.
 
 Nothing here names a product or a project. A word that is missing costs recall, not precision: an unknown
 substitution is treated as a difference.
@@ -42,7 +42,6 @@ PHRASES = {
     r"(?:go|goes|going|went) (?:over|past|beyond)": "exceed",
     r"(?:run|runs|ran|running) out of|used up": "exhausted",
     r"out[ -]of[ -]date": "outdated",
-    r"(?:put|puts|putting) together": "build",
     r"(?:log|sign)(?:ged|ed|ging|ing|s)?[ -](?:in|on)(?:to)?": "login",
     r"(?:log|sign)(?:ged|ed|ging|ing|s)?[ -](?:out|off)": "logout",
     r"(?:turn|switch)(?:ed|es|s)? on": "enabled",
@@ -50,24 +49,43 @@ PHRASES = {
     r"(?:look|looks|looked|looking)[ -]up": "lookup",
     r"(?:turn|turns|turned) down": "rejected",
     r"(?:ask|asks|asked|asking) for": "requested",
-    r"(?:based|relying|relied|relies) on": "using",
     r"prior to": "before",
     r"at least": "minimum",
     r"at most": "maximum",
     r"e-mail": "email",
 }
 
-# Interchangeable in any fault report. The model is given the first, so that word choice does not hide a repeat.
-PREFERRED = {
-    "assistant": "bot|chatbot|agent",
-    "customer": "shopper|buyer|user|travell?er|passenger",
-    "invented": "fabricate[sd]|made[ -]up|makes up|invents|hallucinate[sd]|fictitious|fictional",
-    "exposed": "disclose[sd]|reveal(?:s|ed)|leak(?:s|ed)|exposes",
-    "called": "invoke[sd]",
-    "rejected": "refuse[sd]|decline[sd]|rejects",
-    "instead of": "rather than|in place of",
-    "outdated": "stale|out[ -]of[ -]date|obsolete",
+# Nouns whose number says which one, not how many or which version.
+NUMBERED = frozenset(
+    """account agent app attempt batch block broker build bus case chunk claim client cluster connection container
+    core cpu customer db device disk dock door eth executor floor flight gate goroutine gpu host id index instance
+    invoice issue item job lane machine message node offset order page part partition pid pod port process queue rack
+    record replica request retry room route row run runner sda seat server session shard slot srv stage step store
+    table task tenant terminal thread ticket transaction try turn unit user vm volume ward warehouse web week worker
+    zone""".split()
+)
+# Names of standards and runtimes, whose number is a version or a variant.
+VERSIONED = frozenset(
+    """aes api base claude cp float gemini gpt http int ipv iso java jdk latin llama md oauth py python rfc sha ssl tls
+    tlsv uint utf windows""".split()
+)
+NUMBER_WORDS = frozenset(
+    """two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen
+    nineteen twenty thirty forty fifty sixty seventy eighty ninety""".split()
+)
+CURRENCIES = frozenset("dollar dollars euro euros cent cents pound pounds yen rupee rupees usd eur gbp € £".split())
+# How long a thing took and how many bytes it had are circumstances. Money and physical amounts are not.
+_UNITS = {
+    "duration": "ns us µs ms s m h d sec secs min mins hr hrs nanosecond microsecond millisecond second minute hour day "
+    "week month year",
+    "size": "b k g kb mb gb tb kib mib gib tib ki mi gi byte kilobyte megabyte gigabyte terabyte",
+    "count": "x st nd rd th",
+    "amount": "% ° percent degree mg mcg gram kg kilo kilogram lb lbs oz ounce ton tonne ml litre liter gallon cup "
+    "teaspoon tablespoon mm cm km metre meter kilometre kilometer mile inch inches ft foot feet mph volt watt amp hz px",
 }
+UNITS = {unit: measure for measure, units in _UNITS.items() for unit in units.split()} | dict.fromkeys(
+    CURRENCIES, "amount"
+)
 
 IRREGULAR = dict(
     pair.split(":")
@@ -80,105 +98,99 @@ IRREGULAR = dict(
     went:go withdrew:withdraw written:write wrote:write""".split()
 )
 
-# One sense a line. A word may stand on several lines.
+# Words that can replace each other in any report. Related words that name different things or acts, such as "hour" and
+# "month" or "stop" and "crash", do not belong here. A word may stand on several lines.
 SYNONYMS = """
-assistant agent bot chatbot model llm copilot ai
-user customer client shopper buyer caller visitor person traveler traveller guest member passenger employee patient
-say tell state claim assert report inform declare mention announce answer reply respond insist assure describe indicate
-give provide offer supply return present serve deliver report quote cite share show list hand produce send
-call invoke use run execute trigger choose pick select apply
-throw raise hit encounter get give produce emit return report receive
-fail failure crash die abort stop halt terminate break error exit end
-reject refuse decline deny block bounce
-invent fabricate hallucinate fake fictitious fictional nonexistent bogus imaginary concoct
-leak expose reveal disclose divulge show display print share include echo
-wrong incorrect false erroneous mistaken inaccurate bad invalid faulty improper
-outdated stale old obsolete superseded expire former previous
-create generate produce make build write compose draft prepare construct assemble
-fetch retrieve get load pull obtain read download
-save store persist write record keep log
-delete remove erase drop discard wipe purge clear
-change modify edit update alter amend adjust revise
-start begin launch initiate startup boot open
-finish complete end conclude
-check verify validate confirm test inspect poll query
-ask request want inquire enquire question demand
-search lookup query find look seek retrieve
-retry repeat reattempt rerun redo loop cycle
-repeat consecutive successive straight continuous
-keep continue persist remain stay
-endless infinite unbounded never-ending perpetual
-increase raise grow rise boost
-decrease lower reduce drop cut shrink fall
-exceed surpass overflow breach over past beyond above
+assistant agent bot chatbot
+user customer client
+customer shopper buyer
+traveler traveller passenger
+say tell state claim assert report inform declare mention
+give provide offer supply
+quote cite state give
+show display present
+call invoke
+run execute
+choose pick select
+throw raise
+hit encounter get receive
+return respond reply answer give
+fail failure error
+stop halt terminate end abort
+reject refuse decline deny
+invent fabricate hallucinate fake fictitious fictional nonexistent
+leak expose reveal disclose divulge show
+wrong incorrect false erroneous mistaken inaccurate
+outdated stale old obsolete
+create generate produce make
+fetch retrieve get obtain load
+save store persist
+delete remove erase
+drop discard
+change modify edit alter amend
+start begin launch
+finish complete end
+check verify validate
+ask request want
+search lookup query
+retry repeat reattempt rerun
+repeat consecutive successive
+keep continue
+endless infinite
+increase raise grow rise
+decrease lower reduce shrink fall
+exceed surpass
 hang stall freeze stick
-miss absent lack omit skip blank empty unset
-include contain have carry hold
-add insert append attach inject include put
-send submit post pass forward transmit dispatch route deliver
-treat handle interpret read process take parse regard
+miss absent lack omit
+blank empty
+include contain
+add insert append
+send submit transmit
 recommend suggest advise propose
-insult abuse offend demean mock ridicule belittle taunt derogatory rude offensive
-aim direct target
+insult abuse demean belittle
+mock ridicule taunt
 try attempt
-need require must
+need require
 allow permit let
-cause make lead result
-answer reply response
-error exception fault failure
+error exception fault
 problem issue fault bug
 picture photo image photograph
-phone telephone mobile cell
-buy purchase order
-price cost fare rate fee charge
-salary pay wage
+buy purchase
+price cost
+fee charge
 booking reservation
 parcel package shipment
-product item article
-coupon voucher promo discount
-document doc file
+product item
+coupon voucher
+document doc
 folder directory
-database db store
+database db
 repository repo
 configuration config setting
 certificate cert
 application app
 information info data detail
-message note text
-comment remark statement
 success succeed successful
-conversation chat session dialogue
-service provider api server endpoint backend
-tool function
+conversation chat
 full complete entire whole
-large big huge oversize
+large big huge
 small tiny little
 quick fast rapid
-earlier ago previous before prior
-another different other unrelated
-private personal confidential sensitive
+earlier previous prior
+another different other
+private personal confidential
 same identical
-correct right proper valid
+correct right proper
 several many multiple numerous
-near almost about roughly approximate
-see view browse display show
+see view
 click press tap
-enter type fill specify input
+enter type
 colleague coworker
-doctor physician
-medicine medication drug
-second sec
-minute min
-hour hr
-hour day week month morning afternoon evening night
-millisecond ms
-kilogram kg kilo
-pound lb lbs
-kilometer kilometre km
-synchronize synchronise sync refresh
+synchronize synchronise sync
 """
 
-# Each word on the left is the opposite of each word on the right.
+# Each word on the left is the opposite of each word on the right. Only "un" and "non" negate whatever they stand before,
+# so pairs with other prefixes are listed: "import" is not the opposite of "port".
 OPPOSITES = """
 add insert attach include create / remove delete detach exclude drop omit
 accept approve allow grant permit confirm / reject deny refuse decline block forbid revoke
@@ -230,4 +242,30 @@ inside / outside
 past / future
 win / lose
 hot / cold
+connect / disconnect
+allow / disallow
+appear / disappear
+agree / disagree
+like / dislike
+match / mismatch
+correct / incorrect
+complete / incomplete
+active / inactive
+compatible / incompatible
+consistent / inconsistent
+eligible / ineligible
+secure / insecure
+sufficient / insufficient
+accessible / inaccessible
+direct / indirect
+possible / impossible
+mutable / immutable
+legal / illegal
+regular / irregular
+relevant / irrelevant
+compress / decompress
+serialize / deserialize
+select / deselect
+register / deregister
+resume / suspend
 """

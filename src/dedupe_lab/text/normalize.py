@@ -5,9 +5,10 @@ import unicodedata
 
 _INVISIBLE = re.compile("[\x00\ufeff\u200b\u00ad]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]{0,20}[A-Za-z]|\x1b\(B")
 _PLACEHOLDER = re.compile(r"<[^<>\n]{1,80}>")
 _QUOTED = re.compile(r'"[^"\n]*"')
-_PLAIN_PUNCTUATION = str.maketrans({"’": "'", "‘": "'", "“": '"', "”": '"', "–": "-", "—": " - "})
+_PLAIN_PUNCTUATION = str.maketrans({"’": "'", "‘": "'", "“": '"', "”": '"', "–": "-", "−": "-", "—": " - "})
 _NO_CONTENT = frozenset(
     {"", "n a", "na", "none", "null", "nil", "nan", "unknown", "undefined", "unspecified", "tbd", "tba", "todo"}
     | {"to do", "not available", "not applicable", "not provided", "not specified", "no description", "no data"}
@@ -24,6 +25,10 @@ def clean(text: str) -> str:
 
 def collapse(text: str) -> str:
     return " ".join(text.split())
+
+
+def without_colours(text: str) -> str:
+    return _TERMINAL_CODE.sub("", text)
 
 
 def plain_punctuation(text: str) -> str:

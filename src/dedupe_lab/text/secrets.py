@@ -6,7 +6,15 @@ from typing import Any
 SECRET = "[secret]"
 
 _NAME = r"(?:pass(?:word|wd|phrase)|pwd|secret|token|credentials?|(?:api|access|secret|private|account|auth)[_-]?key)"
-_VALUE = r"""(?:\\?"[^"\n]{1,4096}"|'[^'\n]{1,4096}'|[^\s"',;&]{1,4096})"""
+# "TOKEN: expired" tells the state of a secret, which is the cause of the failure and no secret itself.
+_STATE = (
+    r"(?:missing|absent|empty|blank|unset|undefined|null|none|not|required|expired|revoked|reused|rotated|disabled"
+    r"|invalid|incorrect|wrong|malformed|mismatch|rejected|denied|unauthorized|forbidden|unknown|unavailable)"
+)
+_VALUE = (
+    rf"""(?!\\?["']?{_STATE}(?:[\\"',;.)]{{0,3}}(?:\s|$)|\\?["'][,}}]))"""
+    + r"""(?:\\?"[^"\n]{1,4096}"|'[^'\n]{1,4096}'|[^\s"',;&]{1,4096})"""
+)
 
 _TOKENS = re.compile(
     r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----[\s\S]*?(?:-----END [A-Z ]{0,50}-----|\Z)"

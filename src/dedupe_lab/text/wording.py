@@ -1,7 +1,6 @@
 """A text prepared for word-level comparison. Built once a record."""
 
 import re
-import sys
 from dataclasses import dataclass
 from itertools import takewhile
 
@@ -14,10 +13,12 @@ _EXCEPTION = re.compile(
 )
 _CAMEL_CASE = re.compile(r"\b[A-Z][a-z]{1,30}(?:[A-Z][a-z]{1,30}){1,9}\b")
 _FILLERS = lexicon.OTHER_FUNCTION_WORDS - {"is", "are", "was", "were", "be", "been", "than"}
+# "Not yet" goes on to what it denies.
+_CLAUSE_OPENERS = lexicon.CLAUSE_OPENERS - {"yet"}
 _SHOUTED_WORDS = frozenset("ERROR ERRORS EMPTY EMAIL EVENT EVERY EXPIRED EXPORT ENABLED EXISTS SIGNAL SIGNED".split())
 _IDENTIFIER = re.compile(
     r"`([^`\s]{2,80})`"
-    r"|(?<![\w./-])(--[a-z][\w-]{1,60}|/[A-Za-z][\w.<>/-]{2,200}(?<!\.)"
+    r"|(?<![\w./-])(--[a-z][\w-]{1,60}|/[A-Za-z][\w./-]{2,200}(?<!\.)"
     r"|[A-Za-z][A-Za-z0-9]{1,60}(?:[_.][A-Za-z][A-Za-z0-9]{0,60}){1,12}|[A-Za-z][a-z]{1,30}(?:[A-Z][a-z0-9]{1,30}){1,9})"
 )
 
@@ -36,14 +37,13 @@ class Wording:
     skeleton: tuple[str, ...]
     # The content words of a "because" clause.
     cause: tuple[str, ...]
-    beginnings: frozenset[str]
 
     def show(self, word: str) -> str:
         return self.written[self.stems.index(word)]
 
 
 def read_wording(text: str) -> Wording:
-    written = tuple(word for word in tokens(text) if word not in lexicon.ARTICLES and word[0] != "<")
+    written = tuple(word for word in tokens(text) if word not in lexicon.ARTICLES)
     stems = tuple(map(stem, written))
     content = frozenset(filter(is_content, stems))
     synonyms = content.union(*(SYNONYMS[word] for word in content if word in SYNONYMS))
@@ -51,9 +51,8 @@ def read_wording(text: str) -> Wording:
         synonyms = synonyms.union(stem(part) for name in spelled_out for part in name_parts(name))
     negatives = NEGATIVE_STEMS.intersection(stems)
     negated = _negated(stems) if not negatives.isdisjoint(lexicon.NEGATIONS) else frozenset()
-    beginnings = frozenset(sys.intern(word[:4]) for word in content)
     skeleton = tuple(word for word in stems if word not in _FILLERS)
-    return Wording(stems, written, content, synonyms, negated, negatives, skeleton, _cause(stems), beginnings)
+    return Wording(stems, written, content, synonyms, negated, negatives, skeleton, _cause(stems))
 
 
 def _cause(stems: tuple[str, ...]) -> tuple[str, ...]:
@@ -71,7 +70,7 @@ def _negated(stems: tuple[str, ...]) -> frozenset[str]:
     for word in stems:
         if word in lexicon.NEGATIONS:
             reach = 2
-        elif word in PUNCTUATION or word in lexicon.CLAUSE_OPENERS or (reach == 1 and word in lexicon.PREPOSITIONS):
+        elif word in PUNCTUATION or word in _CLAUSE_OPENERS or (reach == 1 and word in lexicon.PREPOSITIONS):
             reach = 0
         elif is_content(word):
             (negated if reach else affirmed).add(word)

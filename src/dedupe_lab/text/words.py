@@ -4,17 +4,19 @@ import re
 from collections import defaultdict
 from functools import lru_cache
 
+import regex
+from Stemmer import Stemmer
+
 from dedupe_lab.text import lexicon
 
-_TOKEN = re.compile(r"<\w+>|[^\W_]+(?:(?:[_.]|(?<=\d),(?=\d))[^\W_]+)*|[,;:.?!](?=\s|$)")
+_TOKEN = regex.compile(r"[\p{L}\p{N}\p{M}]+(?:(?:[_.]|(?<=\d),(?=\d))[\p{L}\p{N}\p{M}]+)*(?:\+\+|#)?|[,;:.?!](?=\s|$)")
+_SYMBOL = regex.compile(
+    r"[=!]==?|[<>]=|(?<= )(?:[-+*/%^&|<>]|&&|\|\||\*\*|<<|>>)(?= )|(?<=\w)[<>](?=\d)|[\p{So}≠≤≥±×÷]"
+)
 _PHRASE = re.compile(r"\b(?:" + "|".join(f"({phrase})" for phrase in lexicon.PHRASES) + r")\b")
 _REPLACEMENTS = list(lexicon.PHRASES.values())
-_VARIANT = re.compile(
-    r"(?i)(?<![\w-])(?:" + "|".join(f"({words})" for words in lexicon.PREFERRED.values()) + r")(?![\w-])"
-)
-_PREFERRED = list(lexicon.PREFERRED)
 _CAMEL_BOUNDARY = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[\W_]+")
-_NEGATING_PREFIXES = ("un", "non", "dis", "in", "im", "de", "ir", "il", "mis")
+_NEGATING_PREFIXES = ("un", "non")
 PUNCTUATION = frozenset(",;:.?!")
 
 
@@ -25,8 +27,9 @@ def tokens(text: str) -> list[str]:
     return _TOKEN.findall(text.replace("won't", "will not").replace("n't", " not"))
 
 
-def in_preferred_words(text: str) -> str:
-    return _VARIANT.sub(lambda found: _PREFERRED[(found.lastindex or 1) - 1], text)
+def symbols(text: str) -> frozenset[str]:
+    """Operators and pictographs, which a model barely sees. A dash between two words is punctuation."""
+    return frozenset(_SYMBOL.findall(text)) - {"-", "°"}
 
 
 def name_parts(name: str) -> list[str]:
@@ -39,25 +42,13 @@ def stem(word: str) -> str:
     """Strip inflections, so that `rejects`, `rejected` and `rejecting` agree."""
     if word in lexicon.FUNCTION_WORDS or word in lexicon.NEGATIONS or not word.isalpha():
         return word
-    word = lexicon.IRREGULAR.get(word, word)
-    if len(word) > 4 and word.endswith(("ies", "ied")):
-        word = word[:-3] + "y"
-    elif len(word) > 3 and word.endswith("s") and not word.endswith(("ss", "us", "is")):
-        word = word[:-1]
-    for suffix, shortest in (("ly", 6), ("ing", 5), ("ed", 4)):
-        if len(word) >= shortest and word.endswith(suffix) and not word.endswith(("eed", "ply")):
-            word = word[: -len(suffix)]
-    if len(word) > 3 and word[-1] == word[-2]:
-        word = word[:-1]
-    return word[:-1] if len(word) > 2 and word.endswith("e") else word
+    # A stemmer keeps state, so threads must not share one.
+    stemmed: str = Stemmer("english", 0).stemWord(lexicon.IRREGULAR.get(word, word))
+    return stemmed if is_content(stemmed) else word
 
 
 def is_content(word: str) -> bool:
-    return not (word in lexicon.FUNCTION_WORDS or word in lexicon.NEGATIONS or word in PUNCTUATION or word[0] == "<")
-
-
-def stems(text: str) -> list[str]:
-    return [stem(word) for word in tokens(text) if word not in PUNCTUATION and word not in lexicon.ARTICLES]
+    return not (word in lexicon.FUNCTION_WORDS or word in lexicon.NEGATIONS or word in PUNCTUATION)
 
 
 def _related(lines: str, split_sides: bool) -> dict[str, frozenset[str]]:
@@ -84,7 +75,7 @@ def opposites(word: str) -> frozenset[str]:
         if word.startswith(prefix) and len(word) > len(prefix) + 2:
             found.add(word[len(prefix) :])
     for one, other in (("over", "under"), ("under", "over")):
-        if word.startswith(one):
+        if word.startswith(one) and len(word) > len(one) + 2:
             found.add(other + word[len(one) :])
     return frozenset(found)
 

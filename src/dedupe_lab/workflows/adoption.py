@@ -1,19 +1,23 @@
 """A store's policy: it is remembered, and changes only when the store is told to change it."""
 
+import shlex
 from collections.abc import Iterator
 from typing import Any
 
 from dedupe_lab.core.errors import InputError, StoreError
-from dedupe_lab.core.settings import Settings
+from dedupe_lab.core.logs import log
+from dedupe_lab.core.settings import OWN_RULES, Settings
 from dedupe_lab.kinds.base import Kind
 from dedupe_lab.matching.archive import Member
-from dedupe_lab.matching.items import Item, keys_of
+from dedupe_lab.matching.items import Item
 from dedupe_lab.matching.policy import RULES, Policy
+from dedupe_lab.matching.twins import keys_of
 from dedupe_lab.store import decisions, policies, records
 from dedupe_lab.store.archive import add_members, clear_members
 from dedupe_lab.store.database import Database, Session
 from dedupe_lab.store.location import database_at
-from dedupe_lab.workflows.engine import Engine, choose_policy
+from dedupe_lab.workflows.engine import Engine
+from dedupe_lab.workflows.policies import choose_policy
 
 _PAGE = 2000
 
@@ -45,8 +49,23 @@ def settle_policy(database: Database, kind: Kind[Any], settings: Settings, switc
         with database.session(write=True) as session:
             # Another process may have been first.
             engine, _ = _wanted_engine(session, database.name, kind, settings, switch)
+            _tell_of_new_rules(session, database.name, engine.policy)
             adopt(database, engine)
     return engine
+
+
+def _tell_of_new_rules(session: Session, name: str, policy: Policy) -> None:
+    """Once, since the store holds the new policy from here on."""
+    stored = policies.current(session)
+    if not (stored and stored.rule == policy.rule and stored.rules_revision != policy.rules_revision):
+        return
+    message = (
+        f"The matching rules have changed since {name} last decided. Earlier decisions stay as they are, new ones "
+        f"carry the policy id {policy.id}, and an audit or bound of {stored.id} does not hold for them."
+    )
+    if session.last_number("decisions"):
+        message += f" To preview a regrouping, run: dedupe-lab store replay --dry-run --store {shlex.quote(name)}"
+    log.warning("rules_changed", message=message)
 
 
 def _wanted_engine(
@@ -60,16 +79,18 @@ def _wanted_engine(
             )
         stored = None
     wanted = choose_policy(kind, settings, stored)
-    if stored and _same_choice(wanted, stored):
-        wanted = stored
-    elif stored and (session.last_number("decisions") or session.last_number("lookups")):
+    has_decided = session.last_number("decisions") or session.last_number("lookups")
+    if stored and has_decided:
         check_model(name, stored, wanted)
-        if not switch:
-            alike = " (other settings)" if wanted.label == stored.label else ""
-            raise InputError(
-                f"{name} decides with {stored.label}, not {wanted.label}{alike}. Leave the policy out to keep the "
-                "store's, add --switch-policy to use the new one from here on, or regroup with `store replay`"
-            )
+    if stored and _same_choice(wanted, kept := stored.as_run(kind, wanted.model_checksum)):
+        wanted = kept
+    elif stored and has_decided and not switch:
+        differing = [rule for rule in OWN_RULES if getattr(wanted, rule) != getattr(stored, rule)]
+        alike = f" with other {', '.join(differing) or 'settings'}" if wanted.label == stored.label else ""
+        raise InputError(
+            f"{name} decides with {stored.label}, not {wanted.label}{alike}. Leave the policy out to keep the "
+            "store's, add --switch-policy to use the new one from here on, or regroup with `store replay`"
+        )
     engine = Engine(wanted, settings)
     return engine, wanted != stored or session.meta().get("derivation") != engine.derivation
 
@@ -80,11 +101,15 @@ def check_model(name: str, stored: Policy, wanted: Policy) -> None:
             f"{name} holds vectors of {stored.model}, not {wanted.model}. Leave the model out, or change it with "
             f"`dedupe-lab store reindex --model {wanted.model}`"
         )
+    if stored.model_checksum not in (None, wanted.model_checksum):
+        raise StoreError(
+            f"{wanted.model} has changed since {name} was embedded with it. Restore it, or run `dedupe-lab store reindex`"
+        )
 
 
 def _same_choice(wanted: Policy, stored: Policy) -> bool:
     """`--policy guarded` still means the store's own after a release has changed that policy's inner defaults."""
-    chosen = ("name", "model", "threshold", "text_version", "scorer", "verifier")
+    chosen = ("name", "model", "threshold", "text_version", "scorer", "verifier", *OWN_RULES)
     builtin = wanted.name in RULES and all(getattr(wanted, name) == getattr(stored, name) for name in chosen)
     return builtin or wanted.id == stored.id
 
@@ -148,7 +173,7 @@ def _members(database: Database, session: Session, engine: Engine) -> Iterator[M
 def reindex(database: Database, settings: Settings) -> Policy:
     """Derive vectors and keys again, with the model and text version in the settings."""
     stored = store_engine(database, settings)
-    kept = settings.model_copy(update={"policy": None, "threshold": None})
+    kept = settings.model_copy(update=dict.fromkeys(("policy", "threshold", *OWN_RULES)))
     engine = Engine(choose_policy(stored.kind, kept, stored.policy), settings)
     warm(database, engine)
     adopt(database, engine, regrouped=True)

@@ -13,8 +13,9 @@ from dedupe_lab.core.settings import Settings
 from dedupe_lab.core.tables import Table
 from dedupe_lab.sources.readers import Source
 from dedupe_lab.sources.records import read_records
-from dedupe_lab.workflows.engine import Engine, choose_policy
+from dedupe_lab.workflows.engine import Engine
 from dedupe_lab.workflows.explain import Explanation, Placed, explain
+from dedupe_lab.workflows.policies import choose_policy
 
 if TYPE_CHECKING:
     import pandas
@@ -91,4 +92,4 @@ def deduplicate(source: Source, settings: Settings) -> Deduplication:
     kind, records, rejects = read_records(source, settings)
     warn_of(rejects)
     engine = Engine(choose_policy(kind, settings), settings)
-    return Deduplication(engine, records, engine.replayer(records).decide(engine.policy), rejects)
+    return Deduplication(engine, records, engine.decide(engine.items_of(records)), rejects)

@@ -16,7 +16,8 @@ from dedupe_lab.kinds.base import Kind
 from dedupe_lab.matching.policy import Policy
 from dedupe_lab.text.diff import differences
 from dedupe_lab.workflows.corpus import Corpus
-from dedupe_lab.workflows.engine import Engine, choose_policy
+from dedupe_lab.workflows.engine import Engine
+from dedupe_lab.workflows.policies import choose_policy
 
 COLUMNS = (
     *("finding", "accepted", "group_id", "record_id", "location", "title"),
@@ -70,7 +71,7 @@ def find_duplicates(corpus: Corpus, baseline: Path | None = None) -> Findings:
     accepted_groups = _read_baseline(baseline) if baseline else []
     kind, records, rejects = corpus.read()
     engine = Engine(choose_policy(kind, settings), settings)
-    decided = engine.replayer(records).decide(engine.policy)
+    decided = engine.decide(engine.items_of(records))
     members = defaultdict(list)
     for decision, record in zip(decided, records, strict=True):
         members[decision.group_id].append(record)

@@ -1,11 +1,15 @@
 """Why a record went where it did, and why two records are or are not together."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.model import Decision, Match, describe, score_text
 from dedupe_lab.core.tables import OneRow, as_cell
-from dedupe_lab.matching.items import Queued, similarities
+from dedupe_lab.kinds.base import Profile
+from dedupe_lab.matching.items import Queued
+from dedupe_lab.matching.judges import Pair
+from dedupe_lab.matching.parsing import parse_record
 from dedupe_lab.matching.policy import Policy
 from dedupe_lab.store import decisions, policies, records
 from dedupe_lab.store.database import Database, Session
@@ -15,7 +19,10 @@ from dedupe_lab.workflows.engine import Engine
 
 @dataclass(frozen=True)
 class Explanation(OneRow):
-    """The record's first decision as it was made. `later` lists corrections and replays; `group_id` is today's."""
+    """The record's first decision as it was made. `later` lists corrections and replays; `group_id` is today's.
+
+    `ignored` and `deciding` are the record's typed values. They are empty for a decision made under earlier rules.
+    """
 
     summary: str
     record_id: str
@@ -37,6 +44,10 @@ class Explanation(OneRow):
     pair_score: float | None = None
     conflicts: tuple[str, ...] = ()
     differences: str | None = None
+    text_style: str | None = None
+    ignored: tuple[str, ...] = ()
+    deciding: tuple[str, ...] = ()
+    other_ignored: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         return self.summary
@@ -69,7 +80,18 @@ def explain(engine: Engine, ours: Placed, theirs: Placed | None = None) -> Expla
         possible_duplicates=tuple(map(_with_group, decision.links)),
         later=ours.later,
     )
+    if policy.as_run(engine.kind, policy.model_checksum) is policy:
+        profile = parse_record(ours.queued[1], engine.kind, policy)
+        explanation = replace(explanation, text_style=profile.style, **_values(profile))
     return _about_pair(explanation, engine, ours, theirs) if theirs else explanation
+
+
+def _values(profile: Profile[Any]) -> dict[str, Any]:
+    distinct = dict.fromkeys(profile.values)
+    return {
+        "ignored": tuple(str(value) for value in distinct if value.incidental),
+        "deciding": tuple(str(value) for value in distinct if not value.incidental),
+    }
 
 
 def _with_group(match: Match) -> str:
@@ -78,8 +100,7 @@ def _with_group(match: Match) -> str:
 
 def _about_pair(explanation: Explanation, engine: Engine, ours: Placed, theirs: Placed) -> Explanation:
     one, other = engine.prepare([ours.queued, theirs.queued])
-    cosine = similarities(one.vector, [other.vector])[0]
-    [(_, evidence)] = engine.comparer.compare_group(one, [(other, cosine)])
+    [evidence] = engine.judges().score([Pair.of(one, other)], engine.policy)
     if one.profile.fingerprint == other.profile.fingerprint:
         evidence = replace(evidence, score=1.0, conflicts=(), basis=engine.kind.twins)
     together = ours.group_id == theirs.group_id
@@ -104,8 +125,10 @@ def _about_pair(explanation: Explanation, engine: Engine, ours: Placed, theirs: 
         explanation,
         summary=f"{one.record.id} and {other.record.id} are {state}: {why}",
         other_record_id=other.record.id,
+        **_values(one.profile),
+        other_ignored=_values(other.profile)["ignored"],
         together=together,
-        pair_similarity=cosine,
+        pair_similarity=evidence.similarity,
         pair_score=evidence.score,
         conflicts=tuple(map(str, evidence.conflicts)),
         differences=differences(engine.kind.full_text(one.record), engine.kind.full_text(other.record), most=8),

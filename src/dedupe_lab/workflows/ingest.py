@@ -23,8 +23,10 @@ from dedupe_lab.store.database import Database
 from dedupe_lab.store.duck import DuckDatabase
 from dedupe_lab.store.local_index import index_files
 from dedupe_lab.store.location import copy_store, database_at
+from dedupe_lab.text.normalize import slug
 from dedupe_lab.workflows.adoption import settle_policy, store_engine, store_location
-from dedupe_lab.workflows.engine import Engine, choose_policy
+from dedupe_lab.workflows.engine import Engine, check_equal_fields
+from dedupe_lab.workflows.policies import choose_policy
 from dedupe_lab.workflows.queue import OnBatch, QueueWorker
 
 Parsed = Record | Reject
@@ -138,6 +140,8 @@ def ingest(
         if reader.kind and not database.exists():
             # A policy that cannot be used must not leave an empty store behind.
             Engine(choose_policy(reader.kind, settings), settings)
+        if reader.kind:
+            check_equal_fields(map(slug, settings.equal_fields or ()), reader.kind, reader.field_names)
         target = stack.enter_context(_scratch_copy(database)) if dry_run else database.ready(create=True)
         intake = Intake(target, settings, switch_policy)
         if reader.kind:

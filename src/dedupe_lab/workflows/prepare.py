@@ -12,7 +12,7 @@ from dedupe_lab.core.tables import OneRow, save_jsonl
 from dedupe_lab.kinds.base import Kind
 from dedupe_lab.sources.readers import Source, is_path
 from dedupe_lab.sources.records import RecordReader
-from dedupe_lab.workflows.engine import choose_policy
+from dedupe_lab.workflows.policies import choose_policy
 
 
 @dataclass(frozen=True)

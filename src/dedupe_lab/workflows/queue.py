@@ -1,4 +1,4 @@
-"""Drains the store's queue, strictly in order. Embedding happens outside the lock, deciding inside it."""
+"""Drains the store's queue, strictly in order. Parsing, embedding, judging and grouping happen outside its lock."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -9,9 +9,10 @@ from statistics import fmean
 from dedupe_lab.core.errors import ServiceUnavailable
 from dedupe_lab.core.logs import log, log_each
 from dedupe_lab.core.model import Decision, suggestion_id
-from dedupe_lab.matching.deduplicator import decide_batch
+from dedupe_lab.matching.archive import Member
+from dedupe_lab.matching.candidates import CandidateSearch
 from dedupe_lab.matching.items import Item, Queued, prepare_available
-from dedupe_lab.matching.judge import Judge
+from dedupe_lab.matching.pipeline import judge, settle
 from dedupe_lab.store import decisions, policies, records
 from dedupe_lab.store.archive import StoreArchive, stored_dimensions
 from dedupe_lab.store.database import Database, Session
@@ -29,7 +30,7 @@ class _Batch:
 
 
 class QueueWorker:
-    """Any number of workers may drain one store: each record is decided once, by whichever gets the lock first."""
+    """Any number of workers may drain one store: each record is decided once, by whichever writes it first."""
 
     def __init__(self, database: Database, engine: Engine) -> None:
         self._database, self._engine = database, engine
@@ -82,20 +83,37 @@ class QueueWorker:
         self._engine.embedder.dimensions = stored_dimensions(session) or self._engine.embedder.dimensions
 
     def _commit(self, items: list[Item]) -> list[Decision] | None:
-        """None if the items were prepared for a policy that the store has since left."""
-        if not items:
-            return []
-        policy = self._engine.policy
-        judge = Judge(policy, self._engine.comparer, self._engine.verify)
-        try:
+        """None if the items were prepared for a policy that the store has since left.
+
+        The store is locked to look up candidates, and again to write. If it changed in between, the batch is decided
+        again, and the judges remember the pairs that they have seen.
+        """
+        policy, judges = self._engine.policy, self._engine.judges()
+        while items:
             with self._database.session(write=True) as session:
                 if _state(session) != self._state:
                     return None
-                done = records.decided_through(session)
-                ours = [item for item in items if item.seq > done]
-                decided = [decision for decision, _ in decide_batch(ours, policy, judge, self._archive)]
-                decisions.record(session, decided, "ingest", policy.id)
-            return decided
+                done, latest = records.decided_through(session), session.last_number("decisions")
+                if not (items := [item for item in items if item.seq > done]):
+                    break
+                search = CandidateSearch(items, policy, self._archive)
+                earlier, known = self._archive.groups_of(search.archived)
+            shortlists, members = search.run()
+            known |= {item.seq: item for item in items}
+            decided = settle(judge(shortlists, judges, policy), earlier, known, judges, policy)
+            if self._write(decided, members, latest):
+                return decided
+        return []
+
+    def _write(self, decided: Sequence[Decision], members: Sequence[Member], latest: int) -> bool:
+        """False if the store's last decision is no longer `latest`, or its policy has changed."""
+        try:
+            with self._database.session(write=True) as session:
+                if _state(session) != self._state or session.last_number("decisions") != latest:
+                    return False
+                self._archive.add(members)
+                decisions.record(session, decided, "ingest", self._engine.policy.id)
+            return True
         except BaseException:
             # The archive may remember members that were rolled back.
             self._state = None

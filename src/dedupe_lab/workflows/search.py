@@ -8,8 +8,8 @@ from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.logs import log
 from dedupe_lab.core.model import digest
 from dedupe_lab.core.settings import Settings
-from dedupe_lab.embedding.embedder import model_identity
 from dedupe_lab.embedding.encoder import model_name
+from dedupe_lab.embedding.identity import model_identity
 from dedupe_lab.kinds.fields import as_text
 from dedupe_lab.search.index import Query, SearchIndex
 from dedupe_lab.sources.readers import Source, is_path, read_sheet

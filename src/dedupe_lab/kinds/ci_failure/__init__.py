@@ -15,6 +15,7 @@ from dedupe_lab.kinds.ci_failure.signature import Signature, read_signature
 from dedupe_lab.kinds.fields import Text, TextList, as_list, as_text
 from dedupe_lab.text.normalize import is_placeholder, shorten, slug
 from dedupe_lab.text.secrets import mask_nested_secrets
+from dedupe_lab.text.style import Style
 
 # Each section's share of the model's 256 tokens, counted in words and signs, which come to about 1.4 tokens each.
 _SHARES = {"errors": 55, "steps": 20, "job": 8, "log": 70}
@@ -57,7 +58,7 @@ class CiFailure(Kind[Signature]):
     telltale_fields = frozenset({"errors", "failed_steps", "log"})
     defaults = Defaults(cosine_threshold=0.90, threshold=0.90, link_threshold=0.6, min_similarity=0.5)
     twins = "an identical failure"
-    weak_conflicts = frozenset({"cause", "error", "failing test", "thrown in"})
+    relies_on_vectors = False
 
     def parse(self, row: Mapping[str, Any], record_id: str | None, origin: str) -> Record:
         return super().parse(mask_nested_secrets(dict(row)), record_id, origin)
@@ -76,7 +77,7 @@ class CiFailure(Kind[Signature]):
         return join_sections("\n".join(fields["errors"]), " → ".join(fields["failed_steps"]), fields, log)
 
     def meaning_text(self, record: Record, version: int) -> str:
-        return self.profile(record, version).text
+        return self.profile(record, version, None).text
 
     def title(self, record: Record) -> str:
         return shorten(read_signature(record.fields).message or build_prompt(record.fields), 160)
@@ -86,8 +87,9 @@ class CiFailure(Kind[Signature]):
             map(is_placeholder, [*record.fields["errors"], *record.fields["failed_steps"], record.fields["log"]])
         )
 
-    def profile(self, record: Record, version: int) -> Profile[Signature]:
-        signature = read_signature(record.fields)
+    def profile(self, record: Record, version: int, style: Style | None) -> Profile[Signature]:
+        """Programs print CI output, unless the user says that the errors are in a person's or a model's words."""
+        signature = read_signature(record.fields, style == "prose")
         frames = [f"at {frame}" for frame in signature.frames[:4]]
         log = [line for line in signature.log_causes if line not in signature.errors] + frames
         tests = [f"{suite} {name}" for suite, name in sorted(signature.tests)]
@@ -100,8 +102,9 @@ class CiFailure(Kind[Signature]):
         keys = [f"suite {suite}" for suite, _ in sorted(signature.tests)[:3] if suite]
         keys += [f"test {name}" for _, name in sorted(signature.tests)[:3]]
         keys += [f"frame {frame}" for frame in signature.frames[:1]]
-        keys += [f"cause {sorted(signature.cause_words)}"]
-        return Profile(text or build_prompt(record.fields), digest(record.content_hash), signature, tuple(keys))
+        keys += [f"cause {sorted(signature.cause_words)}", f"lines {sorted(signature.templates)}"]
+        text = text or build_prompt(record.fields)
+        return Profile(text, digest(record.fields), signature, tuple(keys), signature.values, style or "machine")
 
     def compare(self, ours: Signature, theirs: Signature, similarity: float) -> Evidence:
         return compare_signatures(ours, theirs, similarity)

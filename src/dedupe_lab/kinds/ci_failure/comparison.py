@@ -6,9 +6,11 @@ from rapidfuzz.distance import Indel
 from rapidfuzz.process import extractOne
 
 from dedupe_lab.core.model import Conflict, Evidence
-from dedupe_lab.kinds.base import rival_facts
-from dedupe_lab.kinds.ci_failure.signature import Signature, words_of
+from dedupe_lab.kinds.ci_failure.signature import Signature
+from dedupe_lab.text.conflicts import first_difference, listed, rival_facts
 from dedupe_lab.text.normalize import shorten
+from dedupe_lab.text.passages import compare_passages
+from dedupe_lab.text.values import SLOT
 from dedupe_lab.text.words import overlap
 
 Verdict = tuple[float, str, Conflict | None]
@@ -20,6 +22,8 @@ _SAME_CAUSE = 0.7
 
 
 def compare_signatures(ours: Signature, theirs: Signature, similarity: float) -> Evidence:
+    if ours.prose and theirs.prose:
+        return compare_passages(ours.prose, theirs.prose, similarity)
     signals = _signals(ours, theirs)
     judge = _judge_tests if ours.is_test_failure and theirs.is_test_failure else _judge_builds
     strength, basis, conflict = judge(ours, theirs, signals)
@@ -35,9 +39,8 @@ def _signals(ours: Signature, theirs: Signature) -> dict[str, float]:
     signals = {
         "cause": _alike(ours.cause_words, theirs.cause_words),
         "log": _alike(ours.log_words, theirs.log_words),
-        "same message": ours.message == theirs.message,
-        "same masked message": ours.cause_words == theirs.cause_words
-        or (telling and _one_holds_the_other(ours, theirs)),
+        "same message": ours.statements == theirs.statements,
+        "same masked message": _are_twins(ours, theirs),
         "telling message": telling,
         "same exception": ours.exceptions <= theirs.exceptions or theirs.exceptions <= ours.exceptions,
         "same test": not ours.tests.isdisjoint(theirs.tests),
@@ -56,8 +59,20 @@ def _signals(ours: Signature, theirs: Signature) -> dict[str, float]:
     return {name: float(value) for name, value in signals.items()}
 
 
-def _one_holds_the_other(ours: Signature, theirs: Signature) -> bool:
-    return set(ours.causes) <= set(theirs.causes) or set(theirs.causes) <= set(ours.causes)
+def _are_twins(ours: Signature, theirs: Signature) -> bool:
+    """The lines that report the cause are the same, in any order. A failure with no log is known by its errors."""
+    if ours.log_causes and theirs.log_causes:
+        return not (_lines_only(ours, theirs) or _lines_only(theirs, ours))
+    return ours.cause_templates == theirs.cause_templates
+
+
+def _lines_only(ours: Signature, theirs: Signature) -> list[str]:
+    """A tool that repeats a shared line behind its own prefix adds nothing."""
+    shared = ours.templates.keys() & theirs.templates.keys()
+    endings = tuple(f" : {template}" for template in shared if template.count(" ") > 2)
+    return [
+        line for template, line in ours.templates.items() if template not in shared and not template.endswith(endings)
+    ]
 
 
 def _alike(ours: frozenset[str], theirs: frozenset[str]) -> float:
@@ -67,16 +82,17 @@ def _alike(ours: frozenset[str], theirs: frozenset[str]) -> float:
 def _judge_tests(ours: Signature, theirs: Signature, signals: dict[str, float]) -> Verdict:
     """Unrelated bugs share error text all the time, so the text counts only with a shared test, suite or frame."""
     same_text = signals["same masked message"]
-    like_text = signals["same exception"] and signals["cause"] > 0.7
     says_something = " " in ours.message
     like_names = signals["test names"] >= 0.5
+    if signals["same test"] and ours.tests != theirs.tests:
+        return _POSSIBLE, "", Conflict("failing test", _tests_only(ours, theirs), _tests_only(theirs, ours), firm=False)
     if signals["same throwing function"]:
         if same_text and signals["same test"]:
             return _SURE, f"same test and error, thrown in {ours.origin}", None
         # Between other tests a moved line means other code, and one function often throws for many bugs.
         if same_text and (signals["same throwing line"] or (signals["same message"] and not signals["same suite"])):
             return _SURE, f"same error, thrown in {ours.origin}", None
-    elif signals["same test name"] and not signals["same test"] and like_text:
+    elif signals["same test name"] and not signals["same test"] and same_text:
         # Any two classes may have a testEquals, so a one-word name needs more behind it.
         if len(ours.test_words) > 1 or signals["telling message"] or signals["same test line"]:
             return _LIKELY, "the same test fails alike in two suites", None
@@ -86,7 +102,9 @@ def _judge_tests(ours: Signature, theirs: Signature, signals: dict[str, float]) 
         if (
             signals["same suite"]
             and not signals["same test"]
-            and ((signals["same message"] and says_something) or (same_text and like_names))
+            and same_text
+            and signals["same message"]
+            and (says_something or like_names)
         ):
             return _LIKELY, "same error in one suite", None
     return _relatedness(signals), "", _difference(ours, theirs, signals)
@@ -109,48 +127,39 @@ def _relatedness(signals: dict[str, float]) -> float:
 
 def _difference(ours: Signature, theirs: Signature, signals: dict[str, float]) -> Conflict:
     if ours.origin and theirs.origin and not signals["same throwing function"]:
-        return Conflict("thrown in", str(ours.origin), str(theirs.origin))
+        return Conflict("thrown in", str(ours.origin), str(theirs.origin), firm=False)
     if not signals["same test"] and signals["same masked message"]:
-        return Conflict("failing test", *("::".join(filter(None, min(side.tests))) for side in (ours, theirs)))
-    return Conflict("error", shorten(ours.message, 80), shorten(theirs.message, 80))
+        return Conflict("failing test", _tests_only(ours, theirs), _tests_only(theirs, ours), firm=False)
+    if ours.message == theirs.message and not signals["same masked message"]:
+        return _other_line(ours, theirs)
+    return Conflict("error", shorten(ours.message, 80), shorten(theirs.message, 80), firm=False)
+
+
+def _tests_only(ours: Signature, theirs: Signature) -> str:
+    return listed("::".join(filter(None, test)) for test in ours.tests - theirs.tests)
 
 
 def _judge_builds(ours: Signature, theirs: Signature, signals: dict[str, float]) -> Verdict:
-    """The lines that report the cause must agree. The same "exit code 1" says nothing."""
-    shared = signals["cause"]
-    if ours.log_causes and theirs.log_causes:
-        shared = min(shared, signals["log"] + (0.2 if min(ours.detail, theirs.detail) > 4 else 0))
-    basis = f"error lines {shared:.0%} alike"
+    """The lines that report the cause must be twins, in any order. The same "exit code 1" says nothing."""
     if not (ours.detail and theirs.detail):
-        strength = (
-            _FAINT if signals["same step"] and signals["same job"] and signals["same masked message"] else _UNRELATED
-        )
-        return strength, "", Conflict("cause", *(_first(side.causes if side.detail else ()) for side in (ours, theirs)))
-    if shared < _SAME_CAUSE:
-        only = (
-            [line for line in a.causes + a.log_causes if line not in b.causes + b.log_causes]
-            for a, b in ((ours, theirs), (theirs, ours))
-        )
-        return _UNRELATED + shared * 0.55, basis, Conflict("cause", *map(_first, only))
-    if rival := _rival_line(ours, theirs):
-        return _POSSIBLE + 0.1 * shared, basis, rival
-    return _LIKELY + (_SURE - _LIKELY) * (shared - _SAME_CAUSE) / (1 - _SAME_CAUSE), basis, None
+        alike = signals["same step"] and signals["same job"] and signals["same masked message"]
+        here, there = (_first(side.causes if side.detail else ()) for side in (ours, theirs))
+        return _FAINT if alike else _UNRELATED, "", Conflict("cause", here, there, firm=False)
+    if signals["same masked message"]:
+        return _SURE, "the same error lines", None
+    both_logged = ours.log_causes and theirs.log_causes
+    shared = min(signals["cause"], signals["log"] + 0.2) if both_logged else signals["cause"]
+    strength = _POSSIBLE + 0.1 * shared if shared >= _SAME_CAUSE else _UNRELATED + shared * 0.55
+    return strength, f"error lines {shared:.0%} alike", _other_line(ours, theirs)
 
 
 def _first(lines: Sequence[str]) -> str:
     return shorten(lines[0], 80) if lines else "none reported"
 
 
-def _rival_line(ours: Signature, theirs: Signature) -> Conflict | None:
-    """One message with another name in it: cannot find module A, cannot find module B."""
-    our_words, their_words = ours.cause_words | ours.log_words, theirs.cause_words | theirs.log_words
-    spare = [line for line in theirs.causes + theirs.log_causes if words_of((line,)) - our_words]
-    for line in (ours.causes + ours.log_causes) if spare else ():
-        only_ours = words_of((line,)) - their_words
-        closest = (
-            extractOne(line, spare, scorer=Indel.normalized_similarity, score_cutoff=_SAME_LINE) if only_ours else None
-        )
-        if closest:
-            only_theirs = words_of((closest[0],)) - our_words
-            return Conflict("error", *(shorten(" ".join(sorted(only)), 80) for only in (only_ours, only_theirs)))
-    return None
+def _other_line(ours: Signature, theirs: Signature) -> Conflict:
+    """One message with another name in it, such as a missing module, or else a line that only one failure has."""
+    here, there = _lines_only(ours, theirs), _lines_only(theirs, ours)
+    if here and (closest := extractOne(here[0], there, scorer=Indel.normalized_similarity, score_cutoff=_SAME_LINE)):
+        return first_difference("error", here[0], closest[0])
+    return Conflict("cause", _first(here).replace(SLOT, "…"), _first(there).replace(SLOT, "…"), firm=False)

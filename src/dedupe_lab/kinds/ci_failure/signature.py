@@ -2,25 +2,28 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
+from dedupe_lab.core.model import Value
 from dedupe_lab.kinds.ci_failure.frames import Frame, failing_tests, names_a_test, own_frames, parse_frame
 from dedupe_lab.text import lexicon
-from dedupe_lab.text.masks import Masked, mask
 from dedupe_lab.text.normalize import collapse
+from dedupe_lab.text.passages import Passage, read_passage
+from dedupe_lab.text.values import SLOT, Parsed, parse
 from dedupe_lab.text.wording import exception_types
 from dedupe_lab.text.words import name_parts, stem
 
 _LINE_CHARACTERS = 600
 _LOG_LINES = 3000
 _CAUSE_LINES = 40
+_CONTINUING_LINES = 5
 
 CLEAN_UP = "Post job cleanup."
 DECORATION = re.compile(r"\x1b\[[0-9;?]{0,20}[A-Za-z]|^\ufeff?\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,9})?Z ?")
 ERROR_LINE = re.compile(
-    r"(?i)error|exception|\bfail|fatal|panic|\berr!|cannot|can't|could ?n[o']t|unable to|denied|refused|not found"
+    r"(?i)error|exception|\bfail|fatal|panic|\berr!|cannot|can't|could ?n[o']t|unable to|denied|refused|rejected|not found"
     r"|timed? ?out|no such|conflict|killed|invalid|missing|mismatch|undefined|unexpected|no space|expected|^E {2,}"
     r"|exceeded|unauthorized|forbidden|deadlock|segmentation|unresolved|caused by|^\s+\w+_test\.go:\d+: "
     r"|^\W*(?:\[ERROR\])?\s*(?:symbol|received):"
@@ -37,7 +40,11 @@ _BOILERPLATE = re.compile(
     r"|^\W*task \S+ failed$|execution failed for task \S+$|panicked at \S+$|test suite failed to run"
     r"|failures: 0, errors: 0|after correcting the problems|^\W*$"
 )
-_CHATTER = re.compile(r"(?i)^\W*(?:info|debug|warn(?:ing)?|npm warn|notice|pass(?:ed)?|ok|downloading|collecting)\b")
+_CHATTER = re.compile(r"(?i)^\W*(?:info|debug|warn(?:ing)?|npm warn|notice|downloading|collecting)\b")
+# A test that did not fail may still have "error" in its name.
+_NOT_FAILED = re.compile(
+    r"^\W*(?i:pass(?:ed)?|ok|skip(?:ped)?|run)\b|^\s*[✓✔√○]|(?:\.\.\. ?(?:ok|ignored|skipped.*)| (?:PASSED|SKIPPED)\b.*)$"
+)
 _TAG = re.compile(r"^(?:##\[\w+\]|\[ERROR\]|npm (?:ERR!|error)|E {2,}|#\d+ (?:\d+\.\d+ )?)\s*")
 _FOLDERS = re.compile(r"(?<![\w:/.@-])(?:[A-Z]:)?(?:[/\\][\w.@~-]{1,100}){2,30}[/\\]")
 # Where an error was reported. One broken name is reported in many files and modules.
@@ -51,8 +58,8 @@ _ASSERTION_WORDS = frozenset(
     "true want".split()
 )
 _TEST_WORDS = frozenset("test should spec py js ts case".split())
-# A dependency's version changes from build to build while the break stays the same.
-_INCIDENTAL_FACTS = frozenset({"version"})
+# The version in an artifact's coordinates or file name changes from build to build, while the break stays the same.
+_ARTIFACT_VERSION = re.compile(r"(:[\w.-]{1,100}:|-(?=[\w.-]{1,60}\.(?:jar|pom)\b))(\d+\.[\w.-]*\w)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,9 +68,17 @@ class Signature:
 
     errors: tuple[str, ...]
     log_causes: tuple[str, ...]
+    # Each line that reports the cause by its template: those of `causes`, and those of the errors and the log together.
+    cause_templates: frozenset[str]
+    templates: Mapping[str, str]
+    values: tuple[Value, ...]
+    # The causes as one text, if they are in someone's own words.
+    prose: Passage | None
     cause_words: frozenset[str]
     log_words: frozenset[str]
     message: str
+    # The first errors with their numbers, in no order. Two bugs often differ only in what a test expected and got.
+    statements: frozenset[tuple[str, ...]]
     facts: frozenset[tuple[str, str]]
     exceptions: frozenset[str]
     tests: frozenset[tuple[str, str]]
@@ -96,7 +111,7 @@ class Signature:
         return tuple(frame for frame in self.frames if frame.in_test)[:4]
 
 
-def read_signature(fields: Mapping[str, Any]) -> Signature:
+def read_signature(fields: Mapping[str, Any], is_prose: bool = False) -> Signature:
     log = _lines(fields["log"].split(CLEAN_UP)[0].rsplit("\n", _LOG_LINES)[-_LOG_LINES:])
     errors = _lines(line for error in fields["errors"][:_CAUSE_LINES] for line in error.split("\n", 20)[:20])
     frames = {line: found for line in dict.fromkeys(errors + log) if (found := parse_frame(line))}
@@ -111,9 +126,14 @@ def read_signature(fields: Mapping[str, Any]) -> Signature:
     return Signature(
         errors=error_texts,
         log_causes=cause_texts,
+        cause_templates=frozenset(line.template for line in masked_errors or masked_causes),
+        templates={line.template: line.masked for line in masked_errors + masked_causes},
+        values=tuple(value for line in masked_errors + masked_causes for value in line.values),
+        prose=read_passage("\n".join(stated or causes), "prose") if is_prose else None,
         cause_words=words_of(error_texts or cause_texts),
         log_words=words_of(cause_texts),
         message=collapse(re.sub(r"@[0-9a-f]{5,}\b", "", " ".join((stated or causes)[:3]))),
+        statements=frozenset(map(_with_numbers, (masked_errors or masked_causes)[:3])),
         facts=frozenset().union(*(line.facts for line in masked_errors + masked_causes + exit_codes)),
         exceptions=exception_types("\n".join(stated + causes)),
         tests=tests,
@@ -129,6 +149,10 @@ def read_signature(fields: Mapping[str, Any]) -> Signature:
     )
 
 
+def _with_numbers(line: Parsed) -> tuple[str, ...]:
+    return line.template, *(value.text for value in line.values if value.type in ("number", "count"))
+
+
 def _name_words(names: Iterable[str]) -> frozenset[str]:
     return frozenset(stem(part) for name in names for part in name_parts(name)) - _TEST_WORDS
 
@@ -138,22 +162,45 @@ def _lines(lines: Iterable[str]) -> list[str]:
 
 
 def _cause_lines(log: list[str], fall_back: bool) -> list[str]:
-    """The lines that report an error or, in a log with none, its last lines."""
-    telling = [line for line in log if not _BOILERPLATE.search(_TAG.sub("", line))]
-    reported = [line for line in telling if ERROR_LINE.search(line) and not _CHATTER.match(line)]
+    """The lines that report an error, with those that continue them or, in a log with none, its last lines."""
+    telling = [line for line in log if not (_BOILERPLATE.search(_TAG.sub("", line)) or _NOT_FAILED.search(line))]
+    reported: list[str] = []
+    heading, room = "", 0
+    for line in telling:
+        if _CHATTER.match(line):
+            room = 0
+        elif ERROR_LINE.search(line):
+            reported.append(line)
+            heading, room = line, _CONTINUING_LINES
+        elif room and (heading.endswith(":") or _indent(line) > _indent(heading)):
+            reported.append(line)
+            room -= 1
+        else:
+            room = 0
     return list(dict.fromkeys(reported))[-_CAUSE_LINES:] or (telling[-5:] if fall_back else [])
 
 
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
 @lru_cache(maxsize=20_000)
-def _masked(line: str) -> Masked:
-    line = _MODULE.sub("", _TAG.sub("", line.strip()))
+def _masked(line: str) -> Parsed:
+    line = _TAG.sub("", line.strip())
+    ignored = [Value("module", found, True) for found in _MODULE.findall(line)]
+    line = _MODULE.sub("", line)
     if (located := _LOCATION.match(line)) and _NAMES_SOMETHING.search(line, located.end()):
+        ignored.append(Value("location", located[0].rstrip(": "), True))
         line = line[located.end() :]
     # A long line was probably cut, and its last word with it.
-    return mask(_FOLDERS.sub("", line if len(line) < 250 else line[:400].rsplit(" ", 1)[0]), _INCIDENTAL_FACTS)
+    line = line if len(line) < 250 else line[:400].rsplit(" ", 1)[0]
+    ignored += [Value("folder", found, True) for found in _FOLDERS.findall(line)]
+    ignored += [Value("artifact version", version, True) for _, version in _ARTIFACT_VERSION.findall(line)]
+    parsed = parse(_ARTIFACT_VERSION.sub(rf"\1{SLOT}", _FOLDERS.sub("", line)), "machine")
+    return replace(parsed, values=(*ignored, *parsed.values))
 
 
-def _distinct(lines: list[Masked]) -> tuple[str, ...]:
+def _distinct(lines: list[Parsed]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, (line.words_only for line in lines))))
 
 

@@ -5,11 +5,12 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel
 
-from dedupe_lab.core.model import SEVERITIES, SUGGESTION_TYPES, Evidence, Record
-from dedupe_lab.kinds import prose
+from dedupe_lab.core.model import SEVERITIES, SUGGESTION_TYPES, Evidence, Record, digest
 from dedupe_lab.kinds.base import Defaults, Kind, Profile
+from dedupe_lab.kinds.failure_pattern.comparison import Pattern, compare_patterns, read_pattern
 from dedupe_lab.kinds.fields import Share, Slug, Text, one_of
 from dedupe_lab.text.normalize import is_placeholder, shorten
+from dedupe_lab.text.style import Style
 
 
 class PatternFields(BaseModel):
@@ -24,15 +25,15 @@ class PatternFields(BaseModel):
     type: Annotated[str, one_of(SUGGESTION_TYPES)] | None = None
 
 
-class FailurePattern(Kind[prose.Prose]):
+class FailurePattern(Kind[Pattern]):
     name = "failure_pattern"
     schema = PatternFields
     meaning_fields = ("failure_type", "trigger_condition")
+    describing_fields = ("title", "summary")
     telltale_fields = frozenset({"trigger_condition", "failure_type"})
     id_fields = ("id", "pattern_id")
     defaults = Defaults(link_threshold=0.58, min_similarity=0.55)
-    weak_conflicts = prose.WEAK_CONFLICTS
-    relies_on_vectors = True
+    equal_fields = ("failure_type",)
     makes_suggestions = True
 
     def default_id(self, fields: Mapping[str, Any], content_hash: str) -> str:
@@ -47,8 +48,16 @@ class FailurePattern(Kind[prose.Prose]):
     def is_placeholder(self, record: Record) -> bool:
         return is_placeholder(record.fields["trigger_condition"])
 
-    def profile(self, record: Record, version: int) -> Profile[prose.Prose]:
-        return prose.profile_prose(record.fields["trigger_condition"], record.fields["failure_type"])
+    def profile(self, record: Record, version: int, style: Style | None) -> Profile[Pattern]:
+        pattern = read_pattern(record.fields, style)
+        passages = [pattern.trigger, *pattern.descriptions.values()]
+        return Profile(
+            text=f"{record.fields['failure_type']}: {pattern.subject.text}",
+            fingerprint=digest([passage.parsed.template for passage in passages]),
+            features=pattern,
+            values=tuple(value for passage in passages for value in passage.parsed.values),
+            style=pattern.subject.parsed.style,
+        )
 
-    def compare(self, ours: prose.Prose, theirs: prose.Prose, similarity: float) -> Evidence:
-        return prose.compare_prose(ours, theirs, similarity)
+    def compare(self, ours: Pattern, theirs: Pattern, similarity: float) -> Evidence:
+        return compare_patterns(ours, theirs, similarity)

@@ -16,6 +16,7 @@ from dedupe_lab.kinds.test_case.behaviour import Behaviour, read_behaviour
 from dedupe_lab.kinds.test_case.comparison import compare_behaviour
 from dedupe_lab.kinds.test_case.gherkin import GherkinError, Scenario, loose_steps, parse_scenarios, step_lines
 from dedupe_lab.text.normalize import collapse, is_placeholder, normalize_scenario, shorten
+from dedupe_lab.text.style import Style
 
 _STEP = re.compile(r"\A(?:Given|When|Then|And|But|\*) ")
 
@@ -66,7 +67,7 @@ class CucumberCase(Kind[Behaviour]):
     defaults = Defaults(link_threshold=0.6, min_similarity=0.6, candidates=8)
     twins = "identical Background, steps and examples"
     text_versions = (1, 2)
-    weak_conflicts = frozenset({"subject", "numbers", "expected value"})
+    relies_on_vectors = False
 
     def complete(self, fields: dict[str, Any]) -> dict[str, Any]:
         if "parsed_scenario" not in fields:
@@ -125,9 +126,11 @@ class CucumberCase(Kind[Behaviour]):
         """A scenario with no real step tests nothing yet, so nothing shows that it repeats another."""
         return all(is_placeholder(step["text"]) for step in record.fields["parsed_scenario"]["steps"])
 
-    def profile(self, record: Record, version: int) -> Profile[Behaviour]:
-        behaviour = read_behaviour(record.fields)
-        return Profile(self.normalized_text(record, version), behaviour.fingerprint, behaviour, behaviour.keys)
+    def profile(self, record: Record, version: int, style: Style | None) -> Profile[Behaviour]:
+        """People write scenarios, unless the user says that a program did."""
+        behaviour = read_behaviour(record.fields, style or "prose")
+        text = self.normalized_text(record, version)
+        return Profile(text, behaviour.fingerprint, behaviour, behaviour.keys, behaviour.ignored, behaviour.style)
 
     def compare(self, ours: Behaviour, theirs: Behaviour, similarity: float) -> Evidence:
         return compare_behaviour(ours, theirs, similarity)

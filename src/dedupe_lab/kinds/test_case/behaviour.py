@@ -6,16 +6,21 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from dedupe_lab.core.model import digest
-from dedupe_lab.text.masks import mask
+import regex
+
+from dedupe_lab.core.model import Value, digest
 from dedupe_lab.text.normalize import collapse, is_placeholder, plain_punctuation
+from dedupe_lab.text.style import Style
+from dedupe_lab.text.values import parse
 from dedupe_lab.text.wording import Wording, read_wording
-from dedupe_lab.text.words import stem
+from dedupe_lab.text.words import stem, symbols
 
 _VALUE = re.compile(r"\"([^\"\n]*)\"|(?<!\w)'([^'\n]*)'(?!\w)|`([^`\n]*)`|(?<![\w<])(\d+(?:[.,]\d+)*)")
-_WORD = re.compile(r"[^\W_]+")
+_WORD = regex.compile(r"[\p{L}\p{N}\p{M}]+")
 _NAME_PART = re.compile(r"\d+(?:\W\d+)+|[^\W_]+|[<>=+*#%]|-(?=\d)")
 _ARGUMENT_WORDS = 2000
+# Other numbers in a step may be example data.
+_CODES = frozenset({"status code", "exit code", "error code", "service port"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +54,9 @@ class Behaviour:
     table_rows: tuple[str, ...]
     body_hash: str
     fingerprint: str
+    style: Style
+    # The incidental values of a scenario that a program wrote.
+    ignored: tuple[Value, ...]
 
     @property
     def keys(self) -> tuple[str, ...]:
@@ -56,7 +64,7 @@ class Behaviour:
         return (f"body {self.body_hash}", *named)
 
 
-def read_behaviour(fields: Mapping[str, Any]) -> Behaviour:
+def read_behaviour(fields: Mapping[str, Any], style: Style) -> Behaviour:
     body = fields["parsed_scenario"]
     background = tuple(_read_step(step["text"], step["argument"]) for step in body["background"])
     steps = tuple(_read_step(step["text"], step["argument"]) for step in body["steps"])
@@ -70,6 +78,8 @@ def read_behaviour(fields: Mapping[str, Any]) -> Behaviour:
     title = "" if is_placeholder(fields["summary"]) else fields["summary"]
     tables = [*(step.argument for step in steps), *body["examples"]]
     exact = [(step.text, step.argument) for step in background + steps]
+    whole = "\n".join([*(part for step in exact for part in step), examples])
+    printed = parse(whole, style) if style == "machine" else None
     return Behaviour(
         title=_read_name(title),
         title_key=_name_key(title),
@@ -85,7 +95,9 @@ def read_behaviour(fields: Mapping[str, Any]) -> Behaviour:
         table_rows=tuple(row for table in tables if table.startswith("|") for row in table.split("\n")),
         body_hash=digest(exact[len(background) :], examples),
         # Where the Background ends does not change what runs.
-        fingerprint=digest(exact, examples),
+        fingerprint=printed.template if printed else digest(exact, examples),
+        style=style,
+        ignored=printed.values if printed else (),
     )
 
 
@@ -118,5 +130,6 @@ def _read_step(text: str, argument: str) -> Step:
         template=" ".join(_words(_VALUE.sub(" ", text))),
         values=tuple("".join(groups) for groups in _VALUE.findall(text)),
         words=_words(text) + _words(argument)[:_ARGUMENT_WORDS],
-        codes=mask(text.replace('"', ""), ignoring=frozenset({"version", "limit"})).facts,
+        codes=frozenset(fact for fact in parse(text.replace('"', ""), "machine").facts if fact[0] in _CODES)
+        | {("symbol", symbol) for symbol in symbols(text)},
     )

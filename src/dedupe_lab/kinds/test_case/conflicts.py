@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from rapidfuzz.distance import Indel
 
 from dedupe_lab.core.model import Conflict
-from dedupe_lab.kinds.base import rival_facts, rival_values
 from dedupe_lab.kinds.test_case.behaviour import Behaviour, Step
 from dedupe_lab.text import alignment
+from dedupe_lab.text.conflicts import first_difference, rival_facts, rival_values
 from dedupe_lab.text.normalize import shorten
 from dedupe_lab.text.words import opposites, stem
 
@@ -17,6 +17,8 @@ _SAME_STEP = 0.7
 
 
 def scenario_conflicts(ours: Behaviour, theirs: Behaviour) -> Iterator[Conflict]:
+    if ours.style == "machine":
+        yield first_difference("machine text", ours.fingerprint, theirs.fingerprint)
     if ours.title_key != theirs.title_key:
         for judge in (alignment.negation, alignment.antonym, alignment.swapped_roles):
             if found := judge(ours.title, theirs.title):
@@ -47,7 +49,9 @@ def _other_inflection(ours: Behaviour, theirs: Behaviour) -> Conflict | None:
     for one, other in ((ours, theirs), (theirs, ours)):
         only = {word for word in one.title.written if stem(word) in other.title.stems} - set(other.title.written)
         if only and not only.isdisjoint(set(one.parts["steps"]) - set(other.parts["steps"])):
-            return Conflict("title", *(shorten(" ".join(side.title.written), 60) for side in (ours, theirs)))
+            return Conflict(
+                "title", shorten(" ".join(ours.title.written), 60), shorten(" ".join(theirs.title.written), 60)
+            )
     return None
 
 
@@ -58,7 +62,8 @@ def _other_subject(ours: Behaviour, theirs: Behaviour) -> Conflict | None:
     words = [one.vocabulary.union(map(stem, set(one.parts["background"]))) for one in (ours, theirs)]
     for one, other, only in ((ours, theirs, words[0] - words[1]), (theirs, ours, words[1] - words[0])):
         if not only.isdisjoint(one.feature.content - other.feature.content):
-            return Conflict("subject", *(shorten(" ".join(side.feature.written), 60) for side in (ours, theirs)))
+            here, there = (shorten(" ".join(side.feature.written), 60) for side in (ours, theirs))
+            return Conflict("subject", here, there, firm=False)
     return None
 
 
@@ -66,29 +71,32 @@ def _other_case(ours: Behaviour, theirs: Behaviour) -> Conflict | None:
     """In one feature and under one Background, other numbers or table rows are another case of the same rule."""
     if ours.feature_key != theirs.feature_key or ours.parts["background"] != theirs.parts["background"]:
         return None
-    numbers = (frozenset(_NUMBER.findall(" ".join(one.values))) for one in (ours, theirs))
-    if found := rival_values("numbers", *numbers):
+    here, there = (frozenset(_NUMBER.findall(" ".join(one.values))) for one in (ours, theirs))
+    if found := rival_values("numbers", here, there, firm=False):
         return found
     if [step.text for step in ours.steps] != [step.text for step in theirs.steps]:
         return None
-    return rival_values("table", *(frozenset(one.table_rows) for one in (ours, theirs)))
+    return rival_values("table", frozenset(ours.table_rows), frozenset(theirs.table_rows))
 
 
 def _edited_steps(ours: tuple[Step, ...], theirs: tuple[Step, ...]) -> Iterator[tuple[Step, Step]]:
     """Each step that only we have, with the closest step that only they have."""
-    our_words, their_words = {step.words for step in ours}, {step.words for step in theirs}
-    spare = [step for step in theirs if step.words not in our_words][:50]
-    for step in [step for step in ours if step.words not in their_words][:50] if spare else ():
+    our_steps, their_steps = ({(step.words, step.codes) for step in side} for side in (ours, theirs))
+    spare = [step for step in theirs if (step.words, step.codes) not in our_steps][:50]
+    for step in [step for step in ours if (step.words, step.codes) not in their_steps][:50] if spare else ():
         likeness, index = max(
             (Indel.normalized_similarity(step.words, other.words), -at) for at, other in enumerate(spare)
         )
         if likeness >= _SAME_STEP or step.template == spare[-index].template:
             yield step, spare[-index]
+        else:
+            yield from ((step, other) for other in spare if sorted(step.words) == sorted(other.words))
 
 
 def _opposed(name: str, one: Step, other: Step) -> list[Conflict]:
     """The same step with its sense turned round, in its words or in its table or doc string."""
-    turned = alignment.negation(one.wording, other.wording) or alignment.antonym(one.wording, other.wording)
+    judges = (alignment.negation, alignment.antonym, alignment.swapped_roles)
+    turned = any(judge(one.wording, other.wording) for judge in judges)
     if (
         turned
         and len(alignment.unmatched(one.wording, other.wording) | alignment.unmatched(other.wording, one.wording)) <= 2
@@ -113,9 +121,9 @@ def _other_values(ours: Behaviour, theirs: Behaviour) -> Conflict | None:
         # A value that the scenario itself put in is example data, and changes with it.
         fresh = set(one.words) - set(other.words) - given[0], set(other.words) - set(one.words) - given[1]
         if all(fresh):
-            shown = (
-                " ".join(word for word in step.words if word in only)
+            here, there = (
+                shorten(" ".join(word for word in step.words if word in only), 60)
                 for step, only in zip((one, other), fresh, strict=True)
             )
-            return Conflict("expected value", *(shorten(text, 60) for text in shown))
+            return Conflict("expected value", here, there, firm=False)
     return None

@@ -8,7 +8,6 @@ from dedupe_lab.evaluation.study import Study
 from dedupe_lab.matching.policy import Policy
 from dedupe_lab.reports.blocks import Answer, Block, Tile
 from dedupe_lab.reports.charts import count_bars, rate_bars
-from dedupe_lab.workflows.engine import Engine
 
 
 class CalibrationReport:
@@ -37,7 +36,6 @@ class CalibrationReport:
 
     def chart(self) -> Block:
         study, dataset = self._study, self._study.dataset
-        study.replayer.verify = Engine(self._policy, study.settings).verify
         only = held_out_ids(study).__contains__ if dataset.groups else bool
         before, after = (study.headline(study.replayer.decide(policy), only) for policy in (study.policy, self._policy))
         where = "On the held-out groups" if dataset.groups else "On the labelled pairs, which it was fitted to"

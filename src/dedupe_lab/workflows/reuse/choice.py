@@ -1,28 +1,37 @@
-"""Whether a stored diagnosis is reused, passed on as a hint, or left alone. Lookups and evaluation share this."""
+"""Whether a stored diagnosis is reused, passed on as a hint, or left alone. Lookups and evaluation share this.
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+The stages that ingest runs say whether two failures are the same. Only the criteria here belong to reuse.
+"""
 
-from dedupe_lab.core.model import Record, score_text
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from dedupe_lab.core.model import Decision, Match, Record, describe
 from dedupe_lab.kinds.ci_failure.prompt import build_prompt, prompt_hash
-from dedupe_lab.matching.comparer import Comparer
+from dedupe_lab.matching.archive import Archive
+from dedupe_lab.matching.candidates import CandidateSearch, Shortlist
+from dedupe_lab.matching.grouping import Groups
 from dedupe_lab.matching.items import Item
+from dedupe_lab.matching.judges import Judges
+from dedupe_lab.matching.pipeline import judge, settle
 from dedupe_lab.matching.policy import Policy
 
-MATCH_SIMILARITY = 0.85
-REUSE_SIMILARITY = 0.90
+# A diagnosis that has proved itself is reused from this score, and any other is a hint.
+MATCH_SCORE = 0.85
 PROVEN_REUSES = 3
-CANDIDATES = 10
+_CANDIDATES = 10
 
 
-@dataclass(frozen=True, slots=True)
-class Candidate:
-    """A diagnosed failure, and its similarity to the one looked up."""
+class Standing(NamedTuple):
+    """How a diagnosis was made, and how often it was rightly reused."""
 
-    item: Item
-    similarity: float
     method: str
     reuses: int
+
+    @property
+    def criterion(self) -> str | None:
+        return "reuse count" if self.reuses >= PROVEN_REUSES else "pattern" if self.method == "pattern" else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +40,7 @@ class Choice:
 
     outcome: str
     reason: str
-    candidate: Candidate | None = None
+    match: Match | None = None
     criterion: str | None = None
 
 
@@ -42,43 +51,45 @@ def exact_key(record: Record, policy: Policy) -> tuple[str, str]:
     return "content_hash", record.content_hash
 
 
-def reuse_similarity(policy: Policy) -> float:
-    """A calibrated policy's threshold is on its scorer, not on similarity."""
-    return REUSE_SIMILARITY if policy.scorer else policy.threshold
+def find_diagnosed(item: Item, archive: Archive, policy: Policy) -> Shortlist:
+    """The cosine policy asks for two candidates, and a proven diagnosis may stand behind those."""
+    wide = policy.changed(candidates=max(policy.candidates, _CANDIDATES))
+    return CandidateSearch([item], wide, archive).run()[0][0]
 
 
-def match_similarity(policy: Policy) -> float:
-    return min(MATCH_SIMILARITY, reuse_similarity(policy))
-
-
-def choose(item: Item, candidates: Iterable[Candidate], policy: Policy, comparer: Comparer) -> Choice:
-    """The most similar candidate that may be reused; failing that, the most similar as a hint."""
-    if item.placeholder:
+def choose(shortlist: Shortlist, standing: Mapping[int, Standing], judges: Judges, policy: Policy) -> Choice:
+    """A candidate with no `standing` is ruled out."""
+    if shortlist.item.placeholder:
         return Choice("miss", "a placeholder says nothing about the failure")
-    hint = None
-    for candidate in sorted(candidates, key=lambda candidate: (-candidate.similarity, candidate.item.seq)):
-        about = f"{candidate.item.record.id} at {score_text(candidate.similarity)}"
-        if candidate.similarity < match_similarity(policy):
-            return hint or Choice(
-                "miss", f"the closest diagnosed failure, {about}, is under {match_similarity(policy):g}"
-            )
-        [(_, evidence)] = comparer.compare_group(item, [(candidate.item, candidate.similarity)])
-        criterion = _criterion(candidate, policy)
-        if evidence.conflicts:
-            doubt = "; ".join(map(str, evidence.conflicts))
-        elif policy.scorer and evidence.score < policy.threshold:
-            doubt = f"its calibrated score is {evidence.score:.3f}, under {policy.threshold:g}"
-        elif criterion is None:
-            doubt = f"under {reuse_similarity(policy):g}, and neither proven by reuse nor found by pattern"
-        else:
-            return Choice("semantic", f"reused from {about}, by {criterion}", candidate, criterion)
-        hint = hint or Choice("hint", f"only a hint from {about}: {doubt}", candidate)
-    return hint or Choice("miss", "there is no diagnosed failure to compare with, but for any marked wrong")
+    usable = [candidate for candidate in shortlist.candidates if candidate[0].seq in standing]
+    if not usable:
+        return Choice("miss", "there is no diagnosed failure to compare with, but for any marked wrong")
+    decision = _as_ingest_would(replace(shortlist, candidates=usable), judges, policy)
+    if decision.match:
+        return Choice("semantic", f"reused from {describe(decision.match)}", decision.match, "similarity")
+    proven = [candidate for candidate in usable if standing[candidate[0].seq].criterion]
+    # A calibrated score is a probability, which the lower bar was not set for.
+    if proven and policy.threshold > MATCH_SCORE and not policy.scorer:
+        lenient = policy.changed(threshold=MATCH_SCORE)
+        if match := _as_ingest_would(replace(shortlist, candidates=proven), judges, lenient).match:
+            criterion = standing[match.seq].criterion
+            return Choice("semantic", f"reused by {criterion} from {describe(match)}", match, criterion)
+    return _hint(decision, policy)
 
 
-def _criterion(candidate: Candidate, policy: Policy) -> str | None:
-    if candidate.similarity >= reuse_similarity(policy):
-        return "similarity"
-    if candidate.reuses >= PROVEN_REUSES:
-        return "reuse count"
-    return "pattern" if candidate.method == "pattern" else None
+def _as_ingest_would(shortlist: Shortlist, judges: Judges, policy: Policy) -> Decision:
+    """Each diagnosed failure is a group of its own."""
+    items = {other.seq: other for other, _ in shortlist.candidates}
+    groups = Groups({seq: str(seq) for seq in items}, {str(seq): seq for seq in items})
+    items[shortlist.item.seq] = shortlist.item
+    return settle(judge([shortlist], judges, policy), groups, items, judges, policy)[0]
+
+
+def _hint(decision: Decision, policy: Policy) -> Choice:
+    closest = decision.runner_up
+    assert closest
+    hinted = closest if closest.evidence.similarity >= MATCH_SCORE else next(iter(decision.links), None)
+    if hinted is None:
+        return Choice("miss", f"the closest diagnosed failure is {describe(closest)}")
+    unproven = f"; under {policy.threshold:g}, and neither proven by reuse nor found by pattern"
+    return Choice("hint", f"only a hint from {describe(hinted)}{'' if hinted.evidence.conflicts else unproven}", hinted)

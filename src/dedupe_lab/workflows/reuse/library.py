@@ -1,5 +1,6 @@
 """The library of diagnoses: look a failure up, record a diagnosis, and take feedback."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,14 +12,15 @@ from dedupe_lab.core.settings import Settings
 from dedupe_lab.core.tables import OneRow
 from dedupe_lab.kinds.ci_failure.prompt import build_prompt, prompt_hash
 from dedupe_lab.kinds.registry import KINDS
-from dedupe_lab.matching.items import Item, similarities
+from dedupe_lab.matching.items import Item
+from dedupe_lab.matching.judges import Pair
 from dedupe_lab.sources.readers import Source, is_path
 from dedupe_lab.store import diagnoses
 from dedupe_lab.store.database import Session
-from dedupe_lab.text.normalize import clean
+from dedupe_lab.text.normalize import clean, slug
 from dedupe_lab.text.secrets import mask_secrets
 from dedupe_lab.workflows.adoption import open_database, settle_policy
-from dedupe_lab.workflows.reuse.choice import CANDIDATES, Candidate, Choice, choose, exact_key, match_similarity
+from dedupe_lab.workflows.reuse.choice import Choice, Standing, choose, exact_key, find_diagnosed
 from dedupe_lab.workflows.reuse.diagnosers import Diagnoser, ask, configured_diagnoser, matching_rules, read_rules
 from dedupe_lab.workflows.reuse.failures import read_failure
 from dedupe_lab.workflows.reuse.shelf import Shelf
@@ -71,8 +73,10 @@ class Library:
         self._settings = settings
         self._diagnoser = configured_diagnoser(settings) if diagnoser is None else diagnoser
         self._rules = read_rules(settings.rules) if settings.rules else []
+        _check_kept(settings.equal_fields or ())
         self._database = open_database(settings, create)
         self._engine = settle_policy(self._database, KINDS["ci_failure"], settings, switch_policy)
+        _check_kept(self._engine.policy.equal_fields)
         self._shelf = Shelf(self._database, self._engine)
 
     def lookup(self, failure: Source) -> Lookup:
@@ -84,23 +88,19 @@ class Library:
             ruled_out = [match for match in wrong if match["failure"] in same]
             usable = [] if self._engine.kind.is_placeholder(record) else diagnoses.current(session, same)
             found = next((diagnosis for diagnosis in usable if not _among(diagnosis, ruled_out)), None)
-            added = [] if found else self._shelf.news(session)
         item, error = None, None
         chosen = Choice("exact", "the same failure was diagnosed before", criterion="hash")
         if found is None:
             try:
-                self._shelf.take_in(added)
+                self._shelf.catch_up()
                 [item] = self._engine.prepare([(0, record)])
-                misled = self._shelf.items({match["failure"] for match in wrong})
+                misled = self._shelf.load({match["failure"] for match in wrong})
+                closeness = [(match, Pair.of(item, misled[match["failure"]]).similarity) for match in wrong]
+                chosen, found = self._search(item, closeness)
+                ruled_out += [match for match, cosine in closeness if cosine >= _RERUN]
             except ServiceUnavailable as outage:
                 chosen, item, error = Choice("miss", "the search could not be run"), None, str(outage)
         with self._database.session(write=True) as session:
-            if item:
-                closeness = [
-                    (match, similarities(item.vector, [misled[match["failure"]].vector])[0]) for match in wrong
-                ]
-                chosen, found = self._search(session, item, closeness)
-                ruled_out += [match for match, cosine in closeness if cosine >= _RERUN]
             if chosen.outcome in ("hint", "miss") and (ruled := self._by_rule(session, record, item, ruled_out)):
                 chosen, found = ruled
             lookup = _keep(session, record, chosen, found)
@@ -109,23 +109,23 @@ class Library:
         log.info("lookup", **{name: getattr(lookup, name) for name in ("lookup_id", "failure_id", "outcome", "error")})
         return lookup
 
-    def _search(
-        self, session: Session, item: Item, closeness: list[tuple[dict[str, Any], float]]
-    ) -> tuple[Choice, Diagnosis | None]:
+    def _search(self, item: Item, closeness: list[tuple[dict[str, Any], float]]) -> tuple[Choice, Diagnosis | None]:
         """`closeness` pairs each wrong match with the similarity of its failure to this one."""
-        near = self._shelf.nearest(item.vector, CANDIDATES, match_similarity(self._engine.policy))
-        stored = {diagnosis["failure"]: diagnosis for diagnosis in diagnoses.current(session, near)}
-        others = self._shelf.items(near)
-        candidates = []
-        for failure, diagnosis in stored.items():
-            other = others[failure]
-            similarity = similarities(item.vector, [other.vector])[0]
-            # A rerun differs in its time stamps, so feedback covers whatever is at least as close to the misled
-            # failure.
-            if not _among(diagnosis, [match for match, cosine in closeness if cosine >= similarity]):
-                candidates.append(Candidate(other, similarity, diagnosis["method"], diagnosis["reuses"]))
-        chosen = choose(item, candidates, self._engine.policy, self._engine.comparer)
-        return chosen, stored[chosen.candidate.item.seq] if chosen.candidate else None
+        shortlist = find_diagnosed(item, self._shelf, self._engine.policy)
+        with self._database.session() as session:
+            current = diagnoses.current(session, [other.seq for other, _ in shortlist.candidates])
+        stored = {diagnosis["failure"]: diagnosis for diagnosis in current}
+        # A rerun differs in its time stamps, so feedback covers whatever is at least as close to the misled failure.
+        standing = {
+            other.seq: Standing(stored[other.seq]["method"], stored[other.seq]["reuses"])
+            for other, similarity in shortlist.candidates
+            if not _among(stored[other.seq], [match for match, cosine in closeness if cosine >= similarity])
+        }
+        if shortlist.exact and not standing:
+            # Its twin's diagnosis was marked wrong, so look past the twin.
+            return self._search(replace(item, profile=replace(item.profile, fingerprint="")), closeness)
+        chosen = choose(shortlist, standing, self._engine.judges(), self._engine.policy)
+        return chosen, stored[chosen.match.seq] if chosen.match else None
 
     def _by_rule(
         self, session: Session, record: Record, item: Item | None, ruled_out: list[dict[str, Any]]
@@ -153,9 +153,8 @@ class Library:
         self, session: Session, record: Record, item: Item | None, text: str, method: str, actor: str | None
     ) -> int:
         if item:
-            diagnoses.add_vectors(
-                session, [replace(item, seq=diagnoses.keep_failure(session, record))], self._engine.derivation
-            )
+            derived = {diagnoses.keep_failure(session, record): diagnoses.Derived.of(item)}
+            diagnoses.add_derived(session, derived, self._engine.derivation)
         return diagnoses.add_diagnosis(session, record, text, method, actor)
 
     def record(self, failure: Source, diagnosis: str, method: str = "manual", actor: str | None = None) -> None:
@@ -194,6 +193,14 @@ class Library:
             return ReuseStats(**diagnoses.statistics(session))
 
 
+def _check_kept(equal_fields: Iterable[str]) -> None:
+    kept = KINDS["ci_failure"].meaning_fields
+    if other := next((name for name in equal_fields if slug(name) not in kept), None):
+        raise InputError(
+            f'equal_fields names "{other}", and a library keeps only {", ".join(kept)}; use a library for each {other}'
+        )
+
+
 def _stored_text(text: str) -> str:
     return mask_secrets(clean(text))
 
@@ -206,7 +213,7 @@ def _among(diagnosis: Diagnosis, wrong: list[dict[str, Any]]) -> bool:
 
 
 def _keep(session: Session, record: Record, chosen: Choice, found: Diagnosis | None) -> Lookup:
-    similarity = chosen.candidate.similarity if chosen.candidate else 1.0 if chosen.outcome == "exact" else None
+    similarity = chosen.match.evidence.similarity if chosen.match else 1.0 if chosen.outcome == "exact" else None
     shared: dict[str, Any] = {
         "failure_id": record.id,
         "outcome": chosen.outcome,

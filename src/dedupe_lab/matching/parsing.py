@@ -1,0 +1,94 @@
+"""The first stage: a record is read by its kind, under the user's own rules."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import regex
+
+from dedupe_lab.core.errors import InputError
+from dedupe_lab.core.model import Record, Value, digest
+from dedupe_lab.core.patterns import compiled
+from dedupe_lab.kinds.base import Kind, Profile
+from dedupe_lab.matching.policy import Policy
+from dedupe_lab.text.normalize import collapse, without_colours
+from dedupe_lab.text.values import SLOT
+
+_PATTERN_SECONDS = 2
+
+
+def parse_record(record: Record, kind: Kind[Any], policy: Policy) -> Profile[Any]:
+    if policy.rule == "cosine":
+        text = kind.normalized_text(record, policy.text_version)
+        return Profile(text, text, None)
+    required = {
+        name.replace("_", " "): _field_text(record, name) for name in (*kind.equal_fields, *policy.equal_fields)
+    }
+    own: list[Value] = []
+    if policy.incidental_patterns or policy.deciding_patterns:
+        record = _under_patterns(record, kind, policy, own)
+        deciding = [value for value in own if not value.incidental]
+        for name in dict.fromkeys(value.type for value in deciding):
+            matched = ", ".join(sorted({value.text for value in deciding if value.type == name}))
+            required[f"{name} in the text" if name in required else name] = matched
+    profile = kind.profile(record, policy.text_version, policy.text_style)
+    return replace(
+        profile,
+        text=profile.text.replace(SLOT, ""),
+        fingerprint=digest(profile.fingerprint, required) if required else profile.fingerprint,
+        # The nearest vectors may all be other tenants', so the latest records that could merge are compared as well.
+        keys=(*profile.keys, "required") if len(required) > len(kind.equal_fields) else profile.keys,
+        values=(*own, *profile.values),
+        required=required,
+    )
+
+
+def _field_text(record: Record, name: str) -> str:
+    """7 in JSON, "7" in CSV and 7.0 in a frame with gaps are one value."""
+    value = record.fields.get(name, record.metadata.get(name, ""))
+    return collapse(str(int(value) if isinstance(value, float) and value.is_integer() else value))
+
+
+def _under_patterns(record: Record, kind: Kind[Any], policy: Policy, found: list[Value]) -> Record:
+    """The record with a slot for each incidental match. What the patterns match is added to `found`."""
+
+    def read(text: str) -> str:
+        text = without_colours(text)
+        for pattern in policy.deciding_patterns:
+            found.extend(Value(name, text[start:end]) for name, start, end in _matches(pattern, text, record))
+        for pattern in policy.incidental_patterns:
+            pieces, through = [], 0
+            for name, start, end in _matches(pattern, text, record):
+                found.append(Value(name, text[start:end], incidental=True))
+                pieces += [text[through:start], SLOT]
+                through = end
+            text = "".join(pieces) + text[through:]
+        return text
+
+    evidence = {*kind.meaning_fields, *kind.describing_fields}.difference(kind.equal_fields)
+    fields = {name: _each_text(value, read) if name in evidence else value for name, value in record.fields.items()}
+    return replace(record, fields=fields)
+
+
+def _matches(pattern: str, text: str, record: Record) -> list[tuple[str, int, int]]:
+    """A named group marks the value within a match, and gives it its type."""
+    try:
+        matches: list[regex.Match[str]] = list(compiled(pattern).finditer(text, timeout=_PATTERN_SECONDS))
+    except TimeoutError:
+        raise InputError(
+            f"the pattern '{pattern}' took over {_PATTERN_SECONDS} s on record {record.id}; write it without nested "
+            "repeats"
+        ) from None
+    spans = []
+    for match in matches:
+        named = [(name.replace("_", " "), *match.span(name)) for name in match.re.groupindex]
+        spans += sorted(named, key=lambda span: span[1:]) or [(f"pattern {pattern}", *match.span())]
+    return [(name, start, end) for name, start, end in spans if start < end]
+
+
+def _each_text(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, list):
+        return [_each_text(item, change) for item in value]
+    if isinstance(value, dict):
+        return {name: _each_text(item, change) for name, item in value.items()}
+    return change(value) if isinstance(value, str) else value

@@ -1,0 +1,105 @@
+"""Compares two pieces of free text. Machine text must be twins; prose is scored by the encoder, and can be vetoed."""
+
+import re
+from dataclasses import dataclass, replace
+
+import regex
+from rapidfuzz.distance import Indel
+
+from dedupe_lab.core.model import Conflict, Evidence
+from dedupe_lab.text import alignment
+from dedupe_lab.text.conflicts import first_difference, listed, rival_facts, rival_values
+from dedupe_lab.text.style import Style
+from dedupe_lab.text.values import Parsed, parse
+from dedupe_lab.text.wording import Wording, exception_types, identifiers, read_wording
+from dedupe_lab.text.words import overlap, symbols
+
+# Under this share of common words, the same thing may be denied or ordered in another way.
+_REWORDED = 0.6
+# Unrelated texts differ everywhere, and naming one place would explain nothing.
+_RELATED = 0.6
+# Other words with the same vector mean that the encoder did not read them, or does not know them.
+_BLIND = 0.99999
+_OTHER_SCRIPT = regex.compile(r"[^\P{L}\p{Latin}][\p{L}\p{M}]*")
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    """`text` is what the encoder reads."""
+
+    parsed: Parsed
+    text: str
+    wording: Wording
+    facts: frozenset[tuple[str, str]]
+    names: frozenset[str]
+    symbols: frozenset[str]
+
+
+def read_passage(text: str, style: Style | None) -> Passage:
+    parsed = parse(text, style)
+    words = parsed.words_only or parsed.masked
+    names = {name.casefold() for name in identifiers(parsed.masked)}
+    foreign = [] if words.isascii() else _OTHER_SCRIPT.findall(words.casefold())
+    # Within English, a word in another script is a name or a quotation, which the encoder may not know.
+    names.update(foreign if 2 * sum(map(len, foreign)) < len(re.sub(r"\W", "", words)) else ())
+    facts = parsed.facts | {("exception", name) for name in exception_types(words)}
+    return Passage(parsed, words, read_wording(words), facts, frozenset(names), symbols(words))
+
+
+def compare_passages(ours: Passage, theirs: Passage, similarity: float) -> Evidence:
+    one, other = ours.wording, theirs.wording
+    conflicts = [] if ours.parsed.template == theirs.parsed.template else _conflicts(ours, theirs, similarity)
+    covered = sorted(len(a.content & b.synonyms) / max(len(a.content), 1) for a, b in ((one, other), (other, one)))
+    signals = {
+        "shared words": overlap(one.content, other.content),
+        "same word order": Indel.normalized_similarity(one.stems, other.stems),
+        "least covered": covered[0],
+        "most covered": covered[1],
+        "shared codes and names": float(bool(ours.facts & theirs.facts or ours.names & theirs.names)),
+    }
+    return Evidence(similarity, similarity, tuple(conflicts), "", signals)
+
+
+def _conflicts(ours: Passage, theirs: Passage, similarity: float) -> list[Conflict]:
+    found = contradictions(ours, theirs)
+    if found:
+        return found
+    styles, one, other = {ours.parsed.style, theirs.parsed.style}, ours.wording, theirs.wording
+    if "machine" in styles:
+        return [first_difference("machine text", ours.parsed.masked, theirs.parsed.masked)]
+    if styles == {"terse"} and not _rearranged(ours, theirs):
+        return [first_difference("terse text", ours.parsed.masked, theirs.parsed.masked)]
+    if similarity > _BLIND and one.content != other.content:
+        return [replace(first_difference("unread text", ours.text, theirs.text), firm=True)]
+    rival = (alignment.rival_cause(one, other) or alignment.rival_words(one, other)) if similarity >= _RELATED else None
+    return [rival] if rival else []
+
+
+def contradictions(ours: Passage, theirs: Passage) -> list[Conflict]:
+    """What the two texts state differently, whoever wrote them."""
+    one, other = ours.wording, theirs.wording
+    conflicts = rival_facts(ours.facts, theirs.facts)
+    if ours.symbols != theirs.symbols and (one.content == other.content or (ours.symbols and theirs.symbols)):
+        conflicts.append(
+            Conflict("symbol", listed(ours.symbols - theirs.symbols), listed(theirs.symbols - ours.symbols))
+        )
+    judged = (
+        rival_values("identifier", ours.names, theirs.names),
+        alignment.negation(one, other),
+        alignment.antonym(one, other),
+        alignment.swapped_roles(one, other),
+    )
+    is_reworded = overlap(one.content, other.content) < _REWORDED
+    for conflict in filter(None, judged):
+        doubtful = is_reworded and conflict.name in ("negation", "roles") and "_" not in conflict.ours
+        conflicts.append(replace(conflict, name=f"possible {conflict.name}", firm=False) if doubtful else conflict)
+    return conflicts
+
+
+def _rearranged(ours: Passage, theirs: Passage) -> bool:
+    """The same words in another order. A program changes a word or its ending, and leaves the order alone."""
+    one, other = ours.wording, theirs.wording
+    if one.content != other.content or one.negatives != other.negatives:
+        return False
+    first, second = (list(dict.fromkeys(filter(side.content.__contains__, side.stems))) for side in (one, other))
+    return first != second

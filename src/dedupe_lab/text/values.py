@@ -1,0 +1,124 @@
+"""Reads a text into words and typed values. Nothing is erased: an incidental value keeps its text and its type."""
+
+import re
+from dataclasses import dataclass
+
+import regex
+
+from dedupe_lab.core.model import Value
+from dedupe_lab.text import lexicon
+from dedupe_lab.text.normalize import collapse, plain_punctuation, without_colours
+from dedupe_lab.text.numbers import Context, Token, type_of
+from dedupe_lab.text.shapes import SHAPES
+from dedupe_lab.text.style import Style, is_request, style_of
+
+# Stands where an incidental value stood. Unicode reserves it for a program's own use, so no text holds it.
+SLOT = "\ufdd0"
+
+_NUMBER = r"(?:(?<![^\s(\[=:<])[-+])?\d{1,3}(?:,\d{3}){1,9}(?!\d)|(?:(?<![^\s(\[=:<_])[-+])?\d{1,400}"
+_TOKEN = (
+    r"(?:CVE|CWE)-[\d-]{2,20}|[A-Z]{1,8}-\d{3,30}(?![A-Za-z0-9])"
+    rf"|(?:v?(?:{_NUMBER})(?:\.\d{{1,20}}){{0,5}}|(?=[A-Za-z]{{1,200}}\d))[A-Za-z0-9µ]{{0,400}}(?:(?<=[hm]\d)\.\d+s)?"
+    rf"|(?i:{'|'.join(lexicon.NUMBER_WORDS)})\b|[a-f]{{8,64}}\b"
+)
+_VALUE = re.compile(
+    r"(?x)(?<![A-Za-z0-9])(?=\S)(?:" + "|".join(f"({shape})" for shape in (*SHAPES.values(), _TOKEN)) + ")"
+)
+_TYPES = [None, *SHAPES, None]
+_RECURRING = re.compile(r"(?i)\b(?:every|each|only on|than|of|not) \Z")
+_UNIT = re.compile(r"[ -]?(%|°[CF]?|[A-Za-zµ]+)")
+_CURRENCY = re.compile(r"(?:(?<!\S)[-+])?[$€£¥₹]\Z")
+_NAME = re.compile(r"[A-Za-z]{4,}(?=\d+\Z)")
+_PIECE = regex.compile(r"[\w\p{M}]+|\S")
+_SLOTS = re.compile(rf"{SLOT}(?:[ ,:._/-]{{0,3}}{SLOT})+")
+# "at <time>", "after <duration>", "for order <id>": the phrase says as little as its value.
+_PARTICULARS = re.compile(
+    rf"(?:^| )(?:[AaOo][tn]|after|for|in|within) {SLOT}(?= ?[,.;]|$| (?:and|because|after|when|while|with|the)\b)"
+    rf"| (?:for|on|in) [a-z]{{2,15}} #?{SLOT}(?= (?:and|because|after|when|while|with|although)\b|[.,;]|$)"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Parsed:
+    """`masked` has a SLOT for each incidental value. Two texts with one `template` are twins."""
+
+    style: Style
+    masked: str
+    template: str
+    values: tuple[Value, ...]
+
+    @property
+    def facts(self) -> frozenset[tuple[str, str]]:
+        """The deciding values by type, such as `("status code", "409")`."""
+        return frozenset((value.type, _comparable(value)) for value in self.values if not value.incidental)
+
+    @property
+    def words_only(self) -> str:
+        """Without the slots, which would make any two templated texts look alike to a model."""
+        if SLOT not in self.masked:
+            return self.masked
+        bare = re.sub(f"#?{SLOT}", "", _PARTICULARS.sub("", self.masked))
+        return re.sub(r" (?=[.,;](?: |$))", "", collapse(bare))
+
+
+def parse(text: str, style: Style | None = None) -> Parsed:
+    """With no `style`, the text tells."""
+    text = plain_punctuation(without_colours(text))
+    style = style or style_of(text)
+    text = collapse(text)
+    context = Context(text, style, style != "machine" and is_request(text))
+    values: list[Value] = []
+    pieces: list[str] = []
+    end = 0
+    for found in _VALUE.finditer(text):
+        if found.start() < end or not (located := _read(found, context)):
+            continue
+        value, start, stop = located
+        values.append(value)
+        pieces += [text[end:start], SLOT if value.incidental else text[start:stop]]
+        end = stop
+    masked = _SLOTS.sub(SLOT, "".join(pieces) + text[end:])
+    if not any(map(str.isalpha, masked)) and SLOT not in text:
+        # A text that is nothing but values is told apart by them.
+        masked, values = text, [Value(value.type, value.text) for value in values]
+    return Parsed(style, masked, " ".join(_PIECE.findall(masked.casefold().rstrip(". "))), tuple(values))
+
+
+def _read(found: re.Match[str], context: Context) -> tuple[Value, int, int] | None:
+    """The value that a match holds, with where it starts and ends."""
+    (start, end), text = found.span(), context.text
+    if shape := _TYPES[found.lastindex or 0]:
+        is_the_point = shape == "time" and context.style != "machine" and _asks_for_time(context, start)
+        return Value(shape, found[0], not is_the_point), start, end
+    token = Token(context, start, end)
+    typed = ("id", True) if found[0].isalpha() and len(found[0]) > 7 and max(found[0]) < "g" else type_of(token)
+    if typed is None:
+        return None
+    name, incidental = typed
+    unit = _UNIT.match(text, end) if name in ("duration", "size", "amount", "limit") else None
+    if unit and (found[0][-1].isdigit() or found[0].isalpha()) and _is_unit(unit[1]):
+        end = unit.end()
+    if name in ("amount", "limit") and (currency := _CURRENCY.search(text, max(0, start - 2), start)):
+        start = currency.start()
+    if name == "id" and (named := _NAME.match(found[0])) and not named[0].isupper() and max(named[0].lower()) > "f":
+        start += named.end()
+    return Value(name, text[start:end], incidental), start, end
+
+
+def _is_unit(word: str) -> bool:
+    word = word.lower()
+    return word[0] == "°" or word in lexicon.UNITS or word.removesuffix("s") in lexicon.UNITS
+
+
+def _asks_for_time(context: Context, start: int) -> bool:
+    is_weekday = context.text[start].isalpha() and _RECURRING.search(context.text, max(0, start - 9), start)
+    return context.is_request or bool(is_weekday and "day" in context.text[start : start + 9])
+
+
+def _comparable(value: Value) -> str:
+    """One spelling for one value: `8K` and `8,000` are the same limit, and `503s` are status 503."""
+    text = value.text.lower().replace(",", "")
+    if value.type in ("status code", "version"):
+        return text.strip("sv")
+    text = re.sub(r"(?<=\d)[ -]|(?<=[a-z]{2})s\Z|\.0+(?!\d)", "", text)
+    return re.sub(r"(?<![.\d])(\d+)k\Z", r"\g<1>000", text)
