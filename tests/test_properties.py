@@ -10,9 +10,9 @@ from samples import broken_invariants, decided, group_of, sample_patterns
 
 import dedupe_lab as dl
 from dedupe_lab.core.errors import InputError, StoreError
-from dedupe_lab.text.masks import mask
 from dedupe_lab.text.normalize import clean, normalize_scenario
 from dedupe_lab.text.secrets import mask_secrets
+from dedupe_lab.text.values import SLOT, parse
 
 SEEDED = settings(derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
 texts = st.text() | st.text(' \n\t"<>ab1.:-')
@@ -35,14 +35,15 @@ def test_version_1_forgets_quoted_values_and_placeholder_names(value, name):
 @given(texts)
 def test_any_text_can_be_cleaned_masked_and_stored(text):
     cleaned = clean(text)
-    assert clean(cleaned) == cleaned and b"\0" not in mask(mask_secrets(cleaned)).text.encode()
+    assert clean(cleaned) == cleaned and b"\0" not in parse(mask_secrets(cleaned)).masked.encode()
 
 
 @SEEDED
 @given(st.uuids(), st.ip_addresses(v=4), st.integers(0, 10**9), st.sampled_from([404, 409, 500]))
-def test_masks_drop_particulars_and_keep_the_status(uuid, address, count, status):
-    masked = mask(f"request {uuid} from {address} read {count} rows and got HTTP {status}")
-    assert masked.text == f"request <id> from <address> read <n> rows and got HTTP {status}"
+def test_particulars_are_kept_as_incidental_values_and_the_status_decides(uuid, address, count, status):
+    parsed = parse(f"request {uuid} from {address} read {count} rows and got HTTP {status}")
+    assert parsed.masked == f"request {SLOT} from {SLOT} read {SLOT} rows and got HTTP {status}"
+    assert [value.text for value in parsed.values] == list(map(str, (uuid, address, count, status)))
 
 
 @cache

@@ -43,9 +43,10 @@ __all__ = [
     "prepare",
     "search",
 ]
-_HOMES = dict.fromkeys(("Conflict", "Evidence", "Record"), "core.model") | dict.fromkeys(
-    ("Kind", "Profile"), "kinds.base"
-)
+_HOMES = {
+    **dict.fromkeys(("Conflict", "Evidence", "Record"), "core.model"),
+    **dict.fromkeys(("Kind", "Profile"), "kinds.base"),
+}
 
 
 def __getattr__(name: str) -> Any:

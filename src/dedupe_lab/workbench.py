@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Unpack
 
+from dedupe_lab.api.options import LibraryOptions, lists_options, named
 from dedupe_lab.core.resources import bundled
 from dedupe_lab.core.settings import load_settings
 from dedupe_lab.evaluation import labelling
@@ -51,9 +52,15 @@ def _located(path: Any) -> Any:
     return Path("..", path) if inside and not str(path).startswith("..") and path not in ("guarded", "cosine") else path
 
 
-def open_study(dataset: Source, *, seed: int = 0, **settings: Any) -> Study:
-    """A data set under a policy. Nothing is embedded until a section needs it."""
-    return studies.open_study(_located(dataset), seed, **settings | {"policy": _located(settings.get("policy"))})
+@lists_options(LibraryOptions)
+def open_study(dataset: Source, *, seed: int = 0, **settings: Unpack[LibraryOptions]) -> Study:
+    """A data set under a policy. Nothing is embedded until a section needs it.
+
+    Args:
+        dataset: A folder of records with their labels, a records file, dicts or a frame.
+        seed: Seeds the random choices.
+    """
+    return studies.open_study(_located(dataset), seed, **named(settings) | {"policy": _located(settings.get("policy"))})
 
 
 def spot_check(study: Study, sheet: str | Path, count: int = 50) -> str:

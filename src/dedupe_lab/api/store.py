@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
+from dedupe_lab.api.options import RuleOptions, lists_options, named
 from dedupe_lab.core.settings import Settings, load_settings
 from dedupe_lab.core.tables import Table
+from dedupe_lab.embedding.own import TextEncoder
 from dedupe_lab.matching.policy import Policy
 from dedupe_lab.review import corrections, replay, verdicts
 from dedupe_lab.review.verdicts import Suggestion
@@ -98,6 +100,7 @@ class Store:
 
         return export_labels(self._database, self._engine(), Path(folder))
 
+    @lists_options(RuleOptions)
     def replay(
         self,
         policy: str | Path | None = None,
@@ -106,14 +109,23 @@ class Store:
         dry_run: bool = False,
         actor: str | None = None,
         notes: str | None = None,
+        **rules: Unpack[RuleOptions],
     ) -> Table:
-        """Regroup under another policy, and list what splits and joins."""
-        settings = self._with(policy=policy, threshold=threshold)
+        """Regroup under today's rules or another policy, and list what splits and joins.
+
+        Args:
+            policy: guarded, cosine or a policy file. The default is the store's.
+            threshold: Merge at this score or above.
+            dry_run: List the changes, and make none.
+            actor: Who the changes are recorded for.
+            notes: Why; kept in the audit trail.
+        """
+        settings = self._with(policy=policy, threshold=threshold, **rules)
         return replay.replay(self._database, settings, dry_run, self._settings.acting(actor), notes)
 
-    def reindex(self, model: str | Path | None = None) -> Policy:
+    def reindex(self, model: str | Path | TextEncoder | None = None) -> Policy:
         """Embed the records again, with another model if one is named. No record changes its group."""
-        return adoption.reindex(self._database, self._with(model=model))
+        return adoption.reindex(self._database, self._with(**named({"model": model})))
 
     def draw_audit(self, size: int = 50, *, days: float = 30, seed: int = 0) -> Table:
         """A sheet of random recent merges. Save it with `to_csv`, and fill in its verdict column."""

@@ -29,6 +29,19 @@ _SETTINGS: dict[str, Any] = {
     "model": Annotated[str | None, Option(help="A sentence-transformers name, a folder, or api:NAME.")],
     "device": Annotated[str | None, Option(help="cpu, or a torch device such as cuda.")],
     "scheduler": Annotated[str | None, Option(help="Address of a Dask scheduler to embed on.")],
+    "text_style": Annotated[
+        str | None, Option(help="machine (only twins merge), prose (merge by meaning), or auto (the default).")
+    ],
+    "incidental_patterns": Annotated[
+        list[str] | None, Option("--incidental-pattern", help="A regular expression for text to ignore. Repeatable.")
+    ],
+    "deciding_patterns": Annotated[
+        list[str] | None,
+        Option("--deciding-pattern", help="A regular expression for text that must be the same. Repeatable."),
+    ],
+    "equal_fields": Annotated[
+        list[str] | None, Option("--equal-field", help="A field that must be equal for a merge. Repeatable.")
+    ],
     "kind": Annotated[str | None, Option(help="failure_pattern, test_case, ci_failure or text. Default: inferred.")],
     "text_columns": Annotated[list[str] | None, Option("--text-column", help="A column of plain text. Repeatable.")],
     "id_column": Annotated[str | None, Option(help="The column of ids.")],
@@ -39,7 +52,8 @@ _SETTINGS: dict[str, Any] = {
 }
 READING = ("kind", "text_columns", "id_column", "encoding")
 MODEL = ("model", "device", "scheduler")
-POLICY = ("policy", "threshold", "text_version", *MODEL)
+OWN_RULES = ("text_style", "incidental_patterns", "deciding_patterns", "equal_fields")
+POLICY = ("policy", "threshold", "text_version", *OWN_RULES, *MODEL)
 
 
 def takes(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 from dedupe_lab.cli import output
-from dedupe_lab.cli.options import Actor, Flags, Format, Notes, SwitchPolicy, takes
+from dedupe_lab.cli.options import OWN_RULES, Actor, Flags, Format, Notes, SwitchPolicy, takes
 
 if TYPE_CHECKING:
     from dedupe_lab.workflows.reuse.library import Library, Lookup
@@ -37,7 +37,7 @@ def _print(lookups: list["Lookup"], form: str) -> bool:
 
 
 @app.command()
-@takes("store", "policy", "threshold", "model", "rules", "diagnoser", "encoding")
+@takes("store", "policy", "threshold", *OWN_RULES, "model", "rules", "diagnoser", "encoding")
 def lookup(
     flags: Flags,
     failure: Annotated[Path, Argument(help="A JSON failure, a file of several, or a raw log.")],

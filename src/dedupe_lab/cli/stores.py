@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from dedupe_lab.cli import output
-from dedupe_lab.cli.options import MODEL, Actor, Flags, Format, Notes, takes
+from dedupe_lab.cli.options import MODEL, OWN_RULES, Actor, Flags, Format, Notes, takes
 from dedupe_lab.cli.reviewing import opened
 
 app = Typer(help="Check, copy, re-embed or regroup a store.")
@@ -55,7 +55,7 @@ def reindex(flags: Flags) -> None:
 
 
 @app.command()
-@takes("store", "policy", "threshold", "text_version")
+@takes("store", "policy", "threshold", "text_version", *OWN_RULES)
 def replay(
     flags: Flags,
     dry_run: Annotated[bool, Option("--dry-run", help="List the changes, and make none.")] = False,
@@ -63,7 +63,7 @@ def replay(
     notes: Notes = None,
     form: Format = "table",
 ) -> None:
-    """Regroup under another policy. Ids, verdicts and corrections are kept."""
+    """Regroup under today's rules or another policy. Ids, verdicts and corrections are kept."""
     changes = opened(flags).replay(dry_run=dry_run, actor=actor, notes=notes)
     output.print_table(changes, form, "change", "suggestion_id", "other_suggestion_id", "held", "records")
     made = [row["change"] for row in changes if not row["held"]]

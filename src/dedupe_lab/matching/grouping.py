@@ -1,4 +1,4 @@
-"""The grouping stage: scored pairs in, decisions out. `group` is a pure function, which reads no text, model or file."""
+"""The grouping stage: scored pairs in, decisions out. `group` is pure: it reads no text, model or file."""
 
 import math
 from collections import ChainMap

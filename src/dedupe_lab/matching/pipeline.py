@@ -1,4 +1,4 @@
-"""Runs the stages in order. Ingest, `deduplicate`, `duplicates`, reuse, replay and evaluation all decide through here."""
+"""Runs the stages in order, for ingest, `deduplicate`, `duplicates`, reuse, replay and evaluation alike."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property

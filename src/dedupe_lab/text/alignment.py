@@ -9,7 +9,7 @@ from dedupe_lab.core.model import Conflict
 from dedupe_lab.text import lexicon
 from dedupe_lab.text.normalize import shorten
 from dedupe_lab.text.wording import Wording
-from dedupe_lab.text.words import PUNCTUATION, is_content, opposites, stem
+from dedupe_lab.text.words import PUNCTUATION, SYNONYMS, is_content, opposites, stem
 
 _SYMMETRIC = frozenset({"and", "or", "nor", "with", "vs", "versus"}) | PUNCTUATION
 _BE = frozenset({"is", "are", "was", "were"})
@@ -18,6 +18,8 @@ _CALLS = frozenset(map(stem, ("call", "invoke", "use", "run", "execute", "select
 _LONGEST_SWAP = 120
 _ROLE_WORDS = 4
 _MOST_RIVAL_WORDS = 8
+# With this share of their words in the same order, two texts were written from one sentence.
+_SHARED_FRAME = 0.5
 
 Span = tuple[int, int, int, int]
 
@@ -123,23 +125,37 @@ def rival_cause(ours: Wording, theirs: Wording) -> Conflict | None:
 
 
 def rival_words(ours: Wording, theirs: Wording) -> Conflict | None:
-    """In the same slot of otherwise matching text, each has a word with no counterpart in the other."""
-    only_ours, only_theirs = unmatched(ours, theirs), unmatched(theirs, ours)
-    if not (only_ours and only_theirs) or len(only_ours) + len(only_theirs) > _MOST_RIVAL_WORDS + 1:
+    """In the same slot of a shared frame, each text has a word with no counterpart in the other.
+
+    Where the whole sentence is reworded, one substitution says little.
+    """
+    if not (unmatched(ours, theirs) or unmatched(theirs, ours)):
         return None
-    # Where much else is reworded, one substitution says little.
-    for our_start, our_end, their_start, their_end in differing_spans(ours.stems, theirs.stems):
+    spans = list(differing_spans(ours.stems, theirs.stems))
+    loose = {word for start, end, _, _ in spans for word in ours.stems[start:end]} & ours.content
+    their_loose = {word for _, _, start, end in spans for word in theirs.stems[start:end]} & theirs.content
+    only_ours, only_theirs = (
+        _without_counterpart(loose, their_loose, theirs),
+        _without_counterpart(their_loose, loose, ours),
+    )
+    is_frame = Indel.normalized_similarity(ours.stems, theirs.stems) >= _SHARED_FRAME
+    for our_start, our_end, their_start, their_end in spans:
         here = [at for at in range(our_start, our_end) if ours.stems[at] in only_ours]
         there = [at for at in range(their_start, their_end) if theirs.stems[at] in only_theirs]
-        if not (here and there) or len(here) + len(there) > _MOST_RIVAL_WORDS:
-            continue
-        elsewhere = len(only_ours) + len(only_theirs) - len(here) - len(there)
-        moved = sum(word in theirs.content for word in ours.stems[our_start:our_end]) + sum(
-            word in ours.content for word in theirs.stems[their_start:their_end]
-        )
-        if elsewhere + moved <= (1 if len(here) + len(there) == 2 else 0):
+        # Writers vary their verbs far more than the names of things.
+        are_verbs = all(map(_is_past, [*(ours.written[at] for at in here), *(theirs.written[at] for at in there)]))
+        is_all = len(only_ours) + len(only_theirs) <= len(here) + len(there) <= _MOST_RIVAL_WORDS
+        if here and there and ((is_frame and not are_verbs) or (is_all and loose.isdisjoint(their_loose))):
             return Conflict("wording", _phrase(ours, here), _phrase(theirs, there), firm=False)
     return None
+
+
+def _is_past(word: str) -> bool:
+    return word.endswith("ed") or word in lexicon.IRREGULAR
+
+
+def _without_counterpart(words: set[str], others: set[str], other_text: Wording) -> set[str]:
+    return words.difference(others, other_text.spelled_out, *(SYNONYMS.get(word, ()) for word in others))
 
 
 def _phrase(wording: Wording, places: list[int]) -> str:

@@ -76,12 +76,13 @@ NUMBER_WORDS = frozenset(
 CURRENCIES = frozenset("dollar dollars euro euros cent cents pound pounds yen rupee rupees usd eur gbp € £".split())
 # How long a thing took and how many bytes it had are circumstances. Money and physical amounts are not.
 _UNITS = {
-    "duration": "ns us µs ms s m h d sec secs min mins hr hrs nanosecond microsecond millisecond second minute hour day "
-    "week month year",
+    "duration": "ns us µs ms s m h d sec secs min mins hr hrs nanosecond microsecond millisecond second minute hour "
+    "day week month year",
     "size": "b k g kb mb gb tb kib mib gib tib ki mi gi byte kilobyte megabyte gigabyte terabyte",
     "count": "x st nd rd th",
     "amount": "% ° percent degree mg mcg gram kg kilo kilogram lb lbs oz ounce ton tonne ml litre liter gallon cup "
-    "teaspoon tablespoon mm cm km metre meter kilometre kilometer mile inch inches ft foot feet mph volt watt amp hz px",
+    "teaspoon tablespoon mm cm km metre meter kilometre kilometer mile inch inches ft foot feet mph volt watt "
+    "amp hz px",
 }
 UNITS = {unit: measure for measure, units in _UNITS.items() for unit in units.split()} | dict.fromkeys(
     CURRENCIES, "amount"
@@ -107,9 +108,14 @@ customer shopper buyer
 traveler traveller passenger
 say tell state claim assert report inform declare mention
 give provide offer supply
-quote cite state give
+quote cite state report give
 show display present
-call invoke
+call invoke use
+use rely
+treat handle
+aim direct
+exceed surpass above over past beyond
+repeat keep
 run execute
 choose pick select
 throw raise
@@ -139,7 +145,6 @@ keep continue
 endless infinite
 increase raise grow rise
 decrease lower reduce shrink fall
-exceed surpass
 hang stall freeze stick
 miss absent lack omit
 blank empty
@@ -189,7 +194,7 @@ colleague coworker
 synchronize synchronise sync
 """
 
-# Each word on the left is the opposite of each word on the right. Only "un" and "non" negate whatever they stand before,
+# Each word on the left is the opposite of each word on the right. Only "un" and "non" negate whatever follows them,
 # so pairs with other prefixes are listed: "import" is not the opposite of "port".
 OPPOSITES = """
 add insert attach include create / remove delete detach exclude drop omit

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from http import HTTPStatus
+from itertools import takewhile
 
 from dedupe_lab.text import lexicon
 from dedupe_lab.text.style import Style
@@ -14,18 +15,19 @@ _STATUSES = {str(status.value) for status in HTTPStatus} | {"499", "520", "521",
 _STATUS_PHRASES = "|".join(sorted({status.phrase.split()[0] for status in HTTPStatus if status.value >= 400}))
 # Most ports are picked at random, but these say which service it is.
 _SERVICE_PORTS = frozenset(
-    "21 22 25 53 80 389 443 587 636 1433 1521 2181 2379 3306 4222 5432 5672 6379 8200 9042 9092 9200 11211 27017".split()
+    "21 22 25 53 80 389 443 587 636 1433 1521 2181 2379 3306 4222 5432 5672 6379 8200 9042 9092 9200 "
+    "11211 27017".split()
 )
 _GAP = r"[\s\"':=(\[#]{0,4}"
 _BEFORE = {
     "exit code": rf"(?:\bexit(?:ed|s|ing)?(?: with)?(?: non-zero)?(?: exit)?[ _]?(?:code|status|value)?|return[ _]?code"
     rf"|\brc|\bsignal){_GAP}",
-    "code": r"(?:\b(?:errno|err|error|fault|sqlstate|hresult|hr|smtp|response|reply)(?:[ _]?(?:no|number))?|code|status|state"
-    rf"|http(?:/[\d.]+)?){_GAP}",
+    "code": r"(?:\b(?:errno|err|error|fault|sqlstate|hresult|hr|smtp|response|reply)(?:[ _]?(?:no|number))?"
+    rf"|code|status|state|http(?:/[\d.]+)?){_GAP}",
     "reply": r"\b(?:return\w*|respond\w*|answer\w*|repl(?:ies|ied)|got|gets?|gave|gives?|receive[sd]|threw|throws"
     r"|hit|with|an?|be|was|is|expected)[ :]{1,2}",
-    "limit": r"(?:(?:\b|_)(?:limit|quota|maximum|minimum|max|min|cap|capped|threshold)(?: [a-z]{1,12})?(?: of| is| was| at"
-    r"| to|:|=)|(?<![-=<>])(?:<=?|>=?|[=!]=) |\b(?:limit|maximum|minimum|at most|at least) )\s?[$€£]?",
+    "limit": r"(?:(?:\b|_)(?:limit|quota|maximum|minimum|max|min|cap|capped|threshold)(?: [a-z]{1,12})?"
+    r"(?: of| is| was| at| to|:|=)|(?<![-=<>])(?:<=?|>=?|[=!]=) |\b(?:limit|maximum|minimum|at most|at least) )\s?[$€£]?",
     "port": r"[\w\]]:|\bport[ =:\"']{1,2}",
     "line number": r"\.[a-z]{1,6}(?::\[?|\()(?:\d+[:,])?|\b(?:line|column|col)[ :]{1,2}",
     "version": r"\b(?:version|release|sdk|api level)[ :=\"']{1,3}|(?:[<>~=^]=?|@)(?<=[=^~@])(?<![a-z]=)",
@@ -39,7 +41,7 @@ _LIMIT_AFTER = re.compile(
 _HTTP = re.compile(r"\b(?:GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS|HTTP)\b|https?://")
 _ABOUT_VERSIONS = re.compile(r"(?i)version|support|requir|compatib|deprecat|upgrad")
 _WORD_BEFORE = re.compile(r"([^\W\d_]*)(\W{0,3}|_-?)\Z")
-_WORD_AFTER = re.compile(r"[ -]?(%|°|[^\W\d_]*)(?: ([a-z]+))?")
+_WORD_AFTER = re.compile(r"[ -]?(%|°|[^\W\d_]*)((?:[ -][a-z]+){0,3})")
 _NUMBER = re.compile(r"([-+]?\d[\d,]*(?:\.\d+)*)([A-Za-zµ]*)")
 _DURATION = re.compile(r"(?:[\d.]+(?:ms|[hmsd]))+")
 _DIGITS = re.compile(r"\d+")
@@ -143,7 +145,7 @@ def _is_status(token: Token, stands_alone: bool) -> bool:
 def _measured(token: Token, digits: str, unit: str) -> Typed:
     """A number with a unit, or a count of things."""
     found = _WORD_AFTER.match(token.after)
-    following = [word.lower() for word in found.groups() if word] if found else []
+    following = "".join(found.groups()).lower().replace("-", " ").split() if found and found[1] else []
     unit = unit.lower() or next(iter(following), "")
     measure = lexicon.UNITS.get(unit) or lexicon.UNITS.get(unit.removesuffix("s") if len(unit) > 3 else "")
     if measure == "amount":
@@ -153,7 +155,10 @@ def _measured(token: Token, digits: str, unit: str) -> Typed:
     is_name = token.word in lexicon.NUMBERED or _is_product(token)
     if is_name or "." in digits or not token.after.startswith(" ") or unit in lexicon.FUNCTION_WORDS:
         return None
-    if not any(map(_is_plural, following)) and digits != "1":
+    if (
+        not any(map(_is_plural, takewhile(lambda word: word not in lexicon.FUNCTION_WORDS, following)))
+        and digits != "1"
+    ):
         return None
     # "0 rows" says that there were none.
     return "count", not token.context.is_request and (digits != "0" or token.is_printed)

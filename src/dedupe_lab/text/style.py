@@ -12,8 +12,8 @@ _CHARACTERS_READ = 3000
 # Any one of these settles it: a log line's header, a stack frame, or a JSON object.
 _PRINTED = re.compile(
     r"""(?x)
-      \A\W{0,2}(?:\d{2,4}[-/.]?\w{2,3}[-/.]?\d{2,4}[T :_-]\d\d?:?\d\d?:?\d\d?|\d\d[-.]\d\d\ \d\d:\d\d:\d\d|\d\d:\d\d:\d\d
-        |(?:[A-Z][a-z]{2}\ {1,2}){1,2}\d{1,2}\ \d\d:\d\d:\d\d)
+      \A\W{0,2}(?:\d{2,4}[-/.]?\w{2,3}[-/.]?\d{2,4}[T :_-]\d\d?:?\d\d?:?\d\d?|\d\d[-.]\d\d\ \d\d:\d\d:\d\d
+        |\d\d:\d\d:\d\d|(?:[A-Z][a-z]{2}\ {1,2}){1,2}\d{1,2}\ \d\d:\d\d:\d\d)
     | \A.{0,60}?(?:\b(?:TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|SEVERE|FATAL|CRITICAL)\b|\w\[\d{1,7}\]:)
     | \A\s{0,9}\{\s{0,9}"
     | \n[ \t]{1,20}(?:at\ \S{1,300}[ (:]|File\ "|/\S{1,300}:\d)

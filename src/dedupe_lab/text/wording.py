@@ -37,6 +37,8 @@ class Wording:
     skeleton: tuple[str, ...]
     # The content words of a "because" clause.
     cause: tuple[str, ...]
+    # The words within names such as NullPointerException.
+    spelled_out: frozenset[str]
 
     def show(self, word: str) -> str:
         return self.written[self.stems.index(word)]
@@ -47,12 +49,12 @@ def read_wording(text: str) -> Wording:
     stems = tuple(map(stem, written))
     content = frozenset(filter(is_content, stems))
     synonyms = content.union(*(SYNONYMS[word] for word in content if word in SYNONYMS))
-    if spelled_out := _CAMEL_CASE.findall(text):
-        synonyms = synonyms.union(stem(part) for name in spelled_out for part in name_parts(name))
+    spelled_out = frozenset(stem(part) for name in _CAMEL_CASE.findall(text) for part in name_parts(name))
+    synonyms |= spelled_out
     negatives = NEGATIVE_STEMS.intersection(stems)
     negated = _negated(stems) if not negatives.isdisjoint(lexicon.NEGATIONS) else frozenset()
     skeleton = tuple(word for word in stems if word not in _FILLERS)
-    return Wording(stems, written, content, synonyms, negated, negatives, skeleton, _cause(stems))
+    return Wording(stems, written, content, synonyms, negated, negatives, skeleton, _cause(stems), spelled_out)
 
 
 def _cause(stems: tuple[str, ...]) -> tuple[str, ...]:

@@ -13,6 +13,8 @@ _TOKEN = regex.compile(r"[\p{L}\p{N}\p{M}]+(?:(?:[_.]|(?<=\d),(?=\d))[\p{L}\p{N}
 _SYMBOL = regex.compile(
     r"[=!]==?|[<>]=|(?<= )(?:[-+*/%^&|<>]|&&|\|\||\*\*|<<|>>)(?= )|(?<=\w)[<>](?=\d)|[\p{So}≠≤≥±×÷]"
 )
+# "US" and "IT" are names, though they are spelt like pronouns.
+_ACRONYM = re.compile(r"\b(?=US\b|IT\b)(.)(.)")
 _PHRASE = re.compile(r"\b(?:" + "|".join(f"({phrase})" for phrase in lexicon.PHRASES) + r")\b")
 _REPLACEMENTS = list(lexicon.PHRASES.values())
 _CAMEL_BOUNDARY = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[\W_]+")
@@ -22,6 +24,7 @@ PUNCTUATION = frozenset(",;:.?!")
 
 def tokens(text: str) -> list[str]:
     """Lower-case words and clause punctuation, with set phrases and contractions made uniform."""
+    text = _ACRONYM.sub(r"\1.\2", text)
     text = _PHRASE.sub(lambda found: _REPLACEMENTS[(found.lastindex or 1) - 1], text.casefold())
     text = re.sub(r"\b(\w{1,30})-free\b", r"no \1", text) if "-free" in text else text
     return _TOKEN.findall(text.replace("won't", "will not").replace("n't", " not"))

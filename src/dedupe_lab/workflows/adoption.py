@@ -103,7 +103,8 @@ def check_model(name: str, stored: Policy, wanted: Policy) -> None:
         )
     if stored.model_checksum not in (None, wanted.model_checksum):
         raise StoreError(
-            f"{wanted.model} has changed since {name} was embedded with it. Restore it, or run `dedupe-lab store reindex`"
+            f"{wanted.model} has changed since {name} was embedded with it. Restore it, or run "
+            "`dedupe-lab store reindex`"
         )
 
 

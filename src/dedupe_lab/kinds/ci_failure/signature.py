@@ -23,8 +23,8 @@ _CONTINUING_LINES = 5
 CLEAN_UP = "Post job cleanup."
 DECORATION = re.compile(r"\x1b\[[0-9;?]{0,20}[A-Za-z]|^\ufeff?\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,9})?Z ?")
 ERROR_LINE = re.compile(
-    r"(?i)error|exception|\bfail|fatal|panic|\berr!|cannot|can't|could ?n[o']t|unable to|denied|refused|rejected|not found"
-    r"|timed? ?out|no such|conflict|killed|invalid|missing|mismatch|undefined|unexpected|no space|expected|^E {2,}"
+    r"(?i)error|exception|\bfail|fatal|panic|\berr!|cannot|can't|could ?n[o']t|unable to|denied|refused|rejected"
+    r"|not found|timed? ?out|no such|conflict|killed|invalid|missing|mismatch|undefined|unexpected|no space|expected|^E {2,}"
     r"|exceeded|unauthorized|forbidden|deadlock|segmentation|unresolved|caused by|^\s+\w+_test\.go:\d+: "
     r"|^\W*(?:\[ERROR\])?\s*(?:symbol|received):"
 )
@@ -43,7 +43,8 @@ _BOILERPLATE = re.compile(
 _CHATTER = re.compile(r"(?i)^\W*(?:info|debug|warn(?:ing)?|npm warn|notice|downloading|collecting)\b")
 # A test that did not fail may still have "error" in its name.
 _NOT_FAILED = re.compile(
-    r"^\W*(?i:pass(?:ed)?|ok|skip(?:ped)?|run)\b|^\s*[✓✔√○]|(?:\.\.\. ?(?:ok|ignored|skipped.*)| (?:PASSED|SKIPPED)\b.*)$"
+    r"^\W*(?i:pass(?:ed)?|ok|skip(?:ped)?|run)\b|^\s*[✓✔√○]"
+    r"|(?:\.\.\. ?(?:ok|ignored|skipped.*)| (?:PASSED|SKIPPED)\b.*)$"
 )
 _TAG = re.compile(r"^(?:##\[\w+\]|\[ERROR\]|npm (?:ERR!|error)|E {2,}|#\d+ (?:\d+\.\d+ )?)\s*")
 _FOLDERS = re.compile(r"(?<![\w:/.@-])(?:[A-Z]:)?(?:[/\\][\w.@~-]{1,100}){2,30}[/\\]")

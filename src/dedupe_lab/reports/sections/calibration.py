@@ -3,6 +3,7 @@
 from markupsafe import Markup
 
 from dedupe_lab.core.tables import Table
+from dedupe_lab.embedding.identity import model_checksum
 from dedupe_lab.evaluation.calibrate import Calibration, held_out_ids
 from dedupe_lab.evaluation.study import Study
 from dedupe_lab.matching.policy import Policy
@@ -13,11 +14,18 @@ from dedupe_lab.reports.charts import count_bars, rate_bars
 class CalibrationReport:
     def __init__(self, study: Study, policy: Policy) -> None:
         """`policy` is one that `calibrate` made, and `study` holds the data that it was made from."""
-        self._study, self._policy = study, policy
-        self._result = Calibration(**(policy.calibration or {}), policy=policy)
+        self._study, self._policy = study, policy.as_run(study.kind, model_checksum(policy.model))
+        measured = {name: value for name, value in (self._policy.calibration or {}).items() if name != "policy_id"}
+        self._result = Calibration(**measured, policy=self._policy) if measured else None
 
     def answer(self) -> Answer:
         result = self._result
+        if result is None:
+            return Answer(
+                f"Policy {self._policy.id} has no bound. Its file was edited, or was made with earlier rules or other "
+                "model files, so calibrate it again.",
+                [],
+            )
         recall = "not measured" if result.merge_recall is None else f"{result.merge_recall:.1%}"
         return Answer(
             " ".join([result.summary, *result.warnings]),
@@ -66,4 +74,5 @@ class CalibrationReport:
 
     def method(self) -> Table:
         shown = ("tuned", "fitted on", "threshold", "sampling unit", "assumptions", "verifier", "more labels needed")
-        return Table.of(row for row in self._result.listing() if row["field"] in shown)
+        rows = [row for row in self._result.listing() if row["field"] in shown] if self._result else []
+        return Table.of(rows, ("field", "value"))

@@ -1,0 +1,119 @@
+"""The settings that public functions take as keywords, declared once for type checkers, editors and `help`."""
+
+import inspect
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypedDict, TypeVar, get_args, get_type_hints
+
+from dedupe_lab.core.errors import InputError
+from dedupe_lab.core.settings import Settings, load_settings
+from dedupe_lab.embedding.own import TextEncoder, register_encoder
+from dedupe_lab.kinds.base import Kind
+from dedupe_lab.kinds.registry import register_kind
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Names = str | Sequence[str] | None
+
+
+class ReadingOptions(TypedDict, total=False):
+    kind: Annotated[
+        str | Kind[Any] | type[Kind[Any]] | None,
+        "failure_pattern, test_case, ci_failure, text, or a Kind of your own. By default the fields tell.",
+    ]
+    text_columns: Annotated[Names, "The columns of a plain table that hold its text."]
+    id_column: Annotated[str | None, "The column of ids."]
+    encoding: Annotated[str | None, "Of text files. The default is UTF-8."]
+    text_version: Annotated[int | None, "The version of the text that is embedded."]
+
+
+class ModelOptions(TypedDict, total=False):
+    model: Annotated[
+        str | Path | TextEncoder | None,
+        "A sentence-transformers name, a folder, api:NAME, or an object with an encode(texts) method.",
+    ]
+    device: Annotated[str | None, "cpu, or a torch device such as cuda."]
+    scheduler: Annotated[str | None, "The address of a Dask scheduler to embed on."]
+    cache_dir: Annotated[str | Path | None, "Where embeddings and search indexes are kept."]
+    embedding_url: Annotated[str | None, "The address of the service for an api: model."]
+    service_timeout: Annotated[float | None, "Seconds to wait for a service."]
+
+
+class RuleOptions(TypedDict, total=False):
+    text_style: Annotated[
+        Literal["auto", "machine", "prose"] | None,
+        "Machine text merges only as twins, and prose by meaning. By default the kind and the text tell.",
+    ]
+    incidental_patterns: Annotated[Names, "Regular expressions for text that never tells two records apart."]
+    deciding_patterns: Annotated[Names, "Regular expressions for text that must be the same for a merge."]
+    equal_fields: Annotated[Names, "Fields that must be equal for a merge, such as service or tenant."]
+
+
+class SearchOptions(ReadingOptions, ModelOptions, total=False):
+    pass
+
+
+class MatchingOptions(SearchOptions, RuleOptions, total=False):
+    policy: Annotated[str | Path | None, "guarded (the default), cosine, or a policy file."]
+    threshold: Annotated[float | None, "Merge at this score or above."]
+
+
+class StoreOptions(MatchingOptions, total=False):
+    lock_timeout: Annotated[float | None, "Seconds to wait for a busy store."]
+    actor: Annotated[str | None, "Who verdicts and corrections are recorded for. The default is the system user."]
+
+
+class IngestOptions(StoreOptions, total=False):
+    commit_size: Annotated[int | None, "Records in one commit."]
+    max_reject_share: Annotated[float | None, "The share of bad rows that still counts as complete."]
+    suggestion_types: Annotated[Mapping[str, str] | None, "The suggestion type of each failure type."]
+
+
+class LibraryOptions(StoreOptions, total=False):
+    rules: Annotated[str | Path | None, "A TOML file of patterns with their diagnoses."]
+    diagnoser_url: Annotated[str | None, "The address of an OpenAI-compatible service that diagnoses."]
+    diagnoser_model: Annotated[str | None, "The model to ask at that service."]
+
+
+def lists_options(options: type) -> Callable[[Function], Function]:
+    """Spell a function's `**settings` out in its signature and its docstring, which is where a notebook looks."""
+
+    def decorate(function: Function) -> Function:
+        described = {name: get_args(hint) for name, hint in get_type_hints(options, include_extras=True).items()}
+        signature = inspect.signature(function)
+        *own, rest = signature.parameters.values()
+        listed = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=hint)
+            for name, (hint, _) in described.items()
+        ]
+        function.__signature__ = signature.replace(  # type: ignore[attr-defined]
+            parameters=[*own, *listed, rest.replace(annotation=Any)]
+        )
+        lines = [f"    {name}: {meaning}" for name, (_, meaning) in described.items()]
+        function.__doc__ = "\n".join([inspect.getdoc(function) or "", *lines])
+        return function
+
+    return decorate
+
+
+def named(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options, with the name of an encoder or a kind in the place of the object."""
+    given = dict(options)
+    if not isinstance(given.get("model"), str | os.PathLike | None):
+        given["model"] = register_encoder(given["model"])
+    if not isinstance(given.get("kind"), str | None):
+        given["kind"] = register_kind(given["kind"])
+    return given
+
+
+def settings_of(options: Mapping[str, Any], **more: Any) -> Settings:
+    return load_settings(**named(options), **more)
+
+
+def refuse_objects(options: Mapping[str, Any]) -> None:
+    """A report runs its notebooks in other processes, which an object cannot reach."""
+    for name in ("model", "kind"):
+        if not isinstance(options.get(name), str | os.PathLike | None):
+            raise InputError(
+                f"a report cannot use an object as `{name}`; measure it in a notebook with workbench.open_study instead"
+            )
