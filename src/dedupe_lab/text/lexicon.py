@@ -36,6 +36,7 @@ PHRASES = {
     r"can ?not|can't|unable to|not (?:be |being |been )?able to|fail(?:s|ed|ing)? to|no longer": "not",
     r"rather than|in place of|instead of|as opposed to|in lieu of": "instead",
     r"due to|owing to|because of|on account of|as a result of|caused by|thanks to": "because",
+    r"since(?= (?:the|it|its|an?|no) )": "because",
     r"in a row|in succession|back to back|one after another|over and over|again and again|repeatedly": "repeated",
     r"(?:made|makes?|making) up|made-up": "invented",
     r"time[ds]?[ -]out|timing out": "timeout",

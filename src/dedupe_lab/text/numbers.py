@@ -22,12 +22,15 @@ _GAP = r"[\s\"':=(\[#]{0,4}"
 _BEFORE = {
     "exit code": rf"(?:\bexit(?:ed|s|ing)?(?: with)?(?: non-zero)?(?: exit)?[ _]?(?:code|status|value)?|return[ _]?code"
     rf"|\brc|\bsignal){_GAP}",
-    "code": r"(?:\b(?:errno|err|error|fault|sqlstate|hresult|hr|smtp|response|reply)(?:[ _]?(?:no|number))?"
-    rf"|code|status|state|http(?:/[\d.]+)?){_GAP}",
+    "code": r"(?:\b(?:errno|err|error|fault|reason|cause|sqlstate|hresult|hr|smtp|response|reply)"
+    rf"(?:[ _]?(?:no|number))?|code|status|state|http(?:/[\d.]+)?){_GAP}",
     "reply": r"\b(?:return\w*|respond\w*|answer\w*|repl(?:ies|ied)|got|gets?|gave|gives?|receive[sd]|threw|throws"
     r"|hit|with|an?|be|was|is|expected)[ :]{1,2}",
     "limit": r"(?:(?:\b|_)(?:limit|quota|maximum|minimum|max|min|cap|capped|threshold)(?: [a-z]{1,12})?"
-    r"(?: of| is| was| at| to|:|=)|(?<![-=<>])(?:<=?|>=?|[=!]=) |\b(?:limit|maximum|minimum|at most|at least) )\s?[$€£]?",
+    r"(?: of| is| was| at| to|:|=)|(?<![-=<>])(?:<=?|>=?|[=!]=) "
+    r"|\b(?:limit|maximum|minimum|at most|at least) )\s?[$€£]?",
+    "bar": r"\b(?:every|than|above|below|under|over) ",
+    "total": r"\d (?:out )?of ",
     "port": r"[\w\]]:|\bport[ =:\"']{1,2}",
     "line number": r"\.[a-z]{1,6}(?::\[?|\()(?:\d+[:,])?|\b(?:line|column|col)[ :]{1,2}",
     "version": r"\b(?:version|release|sdk|api level)[ :=\"']{1,3}|(?:[<>~=^]=?|@)(?<=[=^~@])(?<![a-z]=)",
@@ -104,6 +107,8 @@ def _number(token: Token, digits: str, unit: str) -> Typed:
         return "status code", False
     if not unit and token.follows("line number") and digits not in _SERVICE_PORTS:
         return "line number", True
+    if token.gap == "[" and token.word and token.after.startswith("]:") and token.word != "error":
+        return "process id", True
     if token.follows("limit") or _LIMIT_AFTER.match(token.after):
         return "limit", False
     if token.gap[-1:] in ("$", "€", "£", "¥", "₹") and (len(token.gap) > 1 or not token.before[-2:-1].isalnum()):
@@ -123,6 +128,7 @@ def _code(token: Token, digits: str) -> Typed:
         token.context.status_seen = True
         return "status code", False
     is_labelled = token.follows("code") and not (counts and (counts[0] != "count" or token.gap == ": "))
+    is_labelled = is_labelled and not token.after.startswith(" times")
     if is_free and len(digits) < 12 and is_labelled:
         return "error code", False
     if is_whole and token.follows("port") and not token.before[-3:-1].endswith((" ", ":")):
@@ -150,8 +156,11 @@ def _measured(token: Token, digits: str, unit: str) -> Typed:
     measure = lexicon.UNITS.get(unit) or lexicon.UNITS.get(unit.removesuffix("s") if len(unit) > 3 else "")
     if measure == "amount":
         return measure, token.is_printed and unit not in lexicon.CURRENCIES
+    is_circumstance = not token.context.is_request and (token.is_printed or not token.follows("bar"))
     if measure:
-        return measure, not token.context.is_request
+        return measure, is_circumstance
+    if token.follows("total") or re.match(r" (?:out )?of \d", token.after):
+        return "count", is_circumstance
     is_name = token.word in lexicon.NUMBERED or _is_product(token)
     if is_name or "." in digits or not token.after.startswith(" ") or unit in lexicon.FUNCTION_WORDS:
         return None
@@ -161,7 +170,7 @@ def _measured(token: Token, digits: str, unit: str) -> Typed:
     ):
         return None
     # "0 rows" says that there were none.
-    return "count", not token.context.is_request and (digits != "0" or token.is_printed)
+    return "count", is_circumstance and (digits != "0" or token.is_printed)
 
 
 def _is_plural(word: str) -> bool:
@@ -200,10 +209,14 @@ def _version(token: Token, digits: str) -> Typed:
 def _bare(token: Token, digits: str) -> Typed:
     """A number with no unit and no label."""
     is_joined = token.before[-1:] in ("-", "_", ".", "/", "#", "$", ":", "@") or token.after[:1] == "_"
-    is_long = digits.isdigit() and len(digits) > 3 and not re.fullmatch(r"(?:19|20)\d\d", digits)
+    is_long = (
+        digits.isdigit() and len(digits) > 2 and digits not in _STATUSES and not re.fullmatch(r"(?:19|20)\d\d", digits)
+    )
     if is_joined or (token.word in lexicon.NUMBERED and token.gap.startswith(" ")) or (is_long and len(digits) > 8):
         return "id", True
-    if is_long and token.follows_noun and not (token.context.is_request and " " not in token.before.strip()):
+    # After a capital it is part of a name, as in "Boeing 737", or follows the verb of an order.
+    is_plain = token.written_word.islower() or not (token.context.is_request or " " in token.before.strip())
+    if is_long and token.follows_noun and is_plain:
         return "id", True
     return "number", token.is_printed or (token.context.style == "terse" and _fills_a_slot(token))
 
@@ -243,7 +256,7 @@ def _generated(token: Token) -> Typed:
         or (len(text) > 4 and not re.search("[aeiouy]", letters))
         or any(len(run) > 2 or (len(run) > 1 and run[0] == "0") for run in runs)
         or "$" in token.before.rpartition(" ")[2][-4:]
-        or re.search("Generated|Proxy|Mock|Lambda", text)
+        or re.search("Generated|Proxy|Mock|Lambda|DisplayClass", text)
     )
     # In R02-M1-N0, each part is a coordinate.
     in_a_chain = re.search(r"\d[-:]\Z", token.before) or re.match(r"[-:][A-Z]{1,2}\d", token.after)

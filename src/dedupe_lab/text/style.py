@@ -15,6 +15,7 @@ _PRINTED = re.compile(
       \A\W{0,2}(?:\d{2,4}[-/.]?\w{2,3}[-/.]?\d{2,4}[T :_-]\d\d?:?\d\d?:?\d\d?|\d\d[-.]\d\d\ \d\d:\d\d:\d\d
         |\d\d:\d\d:\d\d|(?:[A-Z][a-z]{2}\ {1,2}){1,2}\d{1,2}\ \d\d:\d\d:\d\d)
     | \A.{0,60}?(?:\b(?:TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|SEVERE|FATAL|CRITICAL)\b|\w\[\d{1,7}\]:)
+    | \A[IWEF]\d{4}\ \d\d:
     | \A\s{0,9}\{\s{0,9}"
     | \n[ \t]{1,20}(?:at\ \S{1,300}[ (:]|File\ "|/\S{1,300}:\d)
     """
@@ -39,6 +40,11 @@ _QUESTION = re.compile(
 _FIRST_VERB = re.compile(
     r"([A-Z][a-z]{1,15})(?<!ed)(?<!ing)(?<!ly)(?<![^s]s) (?:the|an?|my|our|me|us|[$€£]?\d[\d,.]*) "
 )
+# With no article after it, a first word is known for an order only if it is one of these.
+_ORDER = re.compile(
+    r"(?:Set|Change|Add|Remove|Increase|Decrease|Reduce|Raise|Lower|Extend|Move|Convert|Send|Give|Make|Keep|Show|Find"
+    r"|Take|Allow|Create|Delete) (?![a-z]+(?:ed|s)\b)"
+)
 _NO_ORDER = lexicon.FUNCTION_WORDS | lexicon.NUMBERED | lexicon.IRREGULAR.keys() | {"error", "read", "only"}
 
 
@@ -60,4 +66,4 @@ def style_of(text: str) -> Style:
 def is_request(text: str) -> bool:
     """A question or an order. Its numbers and dates are what is asked for; in a report they are circumstances."""
     verb = _FIRST_VERB.match(text)
-    return bool(_QUESTION.search(text)) or bool(verb and verb[1].lower() not in _NO_ORDER)
+    return bool(_QUESTION.search(text) or _ORDER.match(text)) or bool(verb and verb[1].lower() not in _NO_ORDER)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cache
 
 import regex
 
@@ -9,7 +10,7 @@ from dedupe_lab.core.model import Value
 from dedupe_lab.text import lexicon
 from dedupe_lab.text.normalize import collapse, plain_punctuation, without_colours
 from dedupe_lab.text.numbers import Context, Token, type_of
-from dedupe_lab.text.shapes import SHAPES
+from dedupe_lab.text.shapes import DOMAIN, SHAPES
 from dedupe_lab.text.style import Style, is_request, style_of
 
 # Stands where an incidental value stood. Unicode reserves it for a program's own use, so no text holds it.
@@ -21,10 +22,11 @@ _TOKEN = (
     rf"|(?:v?(?:{_NUMBER})(?:\.\d{{1,20}}){{0,5}}|(?=[A-Za-z]{{1,200}}\d))[A-Za-z0-9µ]{{0,400}}(?:(?<=[hm]\d)\.\d+s)?"
     rf"|(?i:{'|'.join(lexicon.NUMBER_WORDS)})\b|[a-f]{{8,64}}\b"
 )
-_VALUE = re.compile(
-    r"(?x)(?<![A-Za-z0-9])(?=\S)(?:" + "|".join(f"({shape})" for shape in (*SHAPES.values(), _TOKEN)) + ")"
+_FAULT = re.compile(
+    r"(?i:err|fail|exception|fatal|warn|refus|reject|den[yi]|unable|cannot|n't|\bno[t ]|timed? ?out|unreach"
+    r"|\bdown\b|inval|unknown|expire|lost|block|miss|unhealthy|unavail|reset|slow"
+    r"|\s[45]\d\d\b(?! bytes))|\bE[A-Z]{4}"
 )
-_TYPES = [None, *SHAPES, None]
 _RECURRING = re.compile(r"(?i)\b(?:every|each|only on|than|of|not) \Z")
 _UNIT = re.compile(r"[ -]?(%|°[CF]?|[A-Za-zµ]+)")
 _CURRENCY = re.compile(r"(?:(?<!\S)[-+])?[$€£¥₹]\Z")
@@ -61,6 +63,14 @@ class Parsed:
         return re.sub(r" (?=[.,;](?: |$))", "", collapse(bare))
 
 
+@cache
+def _scanner(with_domains: bool) -> tuple[re.Pattern[str], list[str | None]]:
+    """One pattern with a group for each shape, and each group's type. A token gets its type from its context."""
+    shapes = [*SHAPES.items(), *[("host", DOMAIN)] * with_domains, (None, _TOKEN)]
+    groups = "|".join(f"({shape})" for _, shape in shapes)
+    return re.compile(rf"(?x)(?<![A-Za-z0-9])(?=\S)(?:{groups})"), [name for name, _ in shapes]
+
+
 def parse(text: str, style: Style | None = None) -> Parsed:
     """With no `style`, the text tells."""
     text = plain_punctuation(without_colours(text))
@@ -70,8 +80,9 @@ def parse(text: str, style: Style | None = None) -> Parsed:
     values: list[Value] = []
     pieces: list[str] = []
     end = 0
-    for found in _VALUE.finditer(text):
-        if found.start() < end or not (located := _read(found, context)):
+    scanner, types = _scanner(style == "machine" and not _FAULT.search(text))
+    for found in scanner.finditer(text):
+        if found.start() < end or not (located := _read(found, types[(found.lastindex or 0) - 1], context)):
             continue
         value, start, stop = located
         values.append(value)
@@ -84,10 +95,12 @@ def parse(text: str, style: Style | None = None) -> Parsed:
     return Parsed(style, masked, " ".join(_PIECE.findall(masked.casefold().rstrip(". "))), tuple(values))
 
 
-def _read(found: re.Match[str], context: Context) -> tuple[Value, int, int] | None:
+def _read(found: re.Match[str], shape: str | None, context: Context) -> tuple[Value, int, int] | None:
     """The value that a match holds, with where it starts and ends."""
     (start, end), text = found.span(), context.text
-    if shape := _TYPES[found.lastindex or 0]:
+    if shape in ("time", "address") and Token(context, start, end).word == "version":
+        return Value("version", found[0]), start, end
+    if shape:
         is_the_point = shape == "time" and context.style != "machine" and _asks_for_time(context, start)
         return Value(shape, found[0], not is_the_point), start, end
     token = Token(context, start, end)

@@ -24,8 +24,9 @@ CLEAN_UP = "Post job cleanup."
 DECORATION = re.compile(r"\x1b\[[0-9;?]{0,20}[A-Za-z]|^\ufeff?\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,9})?Z ?")
 ERROR_LINE = re.compile(
     r"(?i)error|exception|\bfail|fatal|panic|\berr!|cannot|can't|could ?n[o']t|unable to|denied|refused|rejected"
-    r"|not found|timed? ?out|no such|conflict|killed|invalid|missing|mismatch|undefined|unexpected|no space|expected|^E {2,}"
-    r"|exceeded|unauthorized|forbidden|deadlock|segmentation|unresolved|caused by|^\s+\w+_test\.go:\d+: "
+    r"|not found|timed? ?out|no such|conflict|killed|invalid|missing|mismatch|undefined|unexpected|no space"
+    r"|expected|^E {2,}|exceeded|unauthorized|forbidden|deadlock|segmentation|unresolved|caused by"
+    r"|^\s+\w+_test\.go:\d+: "
     r"|^\W*(?:\[ERROR\])?\s*(?:symbol|received):"
 )
 # Lines that say that something failed, and not what.
@@ -38,8 +39,10 @@ _BOILERPLATE = re.compile(
     r"|complete log of this run|re-run (?:maven|with)|for more information|full stack trace|\[help \d\]"
     r"|^\W*FAIL\s+\S+(?:\s+[(\[]?(?:[\d.]+ ?s|build failed)[)\]]?)?$|error collecting|error during collection"
     r"|^\W*task \S+ failed$|execution failed for task \S+$|panicked at \S+$|test suite failed to run"
-    r"|failures: 0, errors: 0|after correcting the problems|^\W*$"
+    r"|failures: 0, errors: 0|after correcting the problems|^\W*(?:\w+\W+)?total time\b|^\W*$"
 )
+# These may name what ended, so they are kept, but the cause stands elsewhere.
+_ENDING = re.compile(r"(?i)\bexit(?:ed)?\b.{0,30}\d\W*$")
 _CHATTER = re.compile(r"(?i)^\W*(?:info|debug|warn(?:ing)?|npm warn|notice|downloading|collecting)\b")
 # A test that did not fail may still have "error" in its name.
 _NOT_FAILED = re.compile(
@@ -118,7 +121,7 @@ def read_signature(fields: Mapping[str, Any], is_prose: bool = False) -> Signatu
     frames = {line: found for line in dict.fromkeys(errors + log) if (found := parse_frame(line))}
     prose = [line for line in log if (line not in frames or "panicked" in line) and not names_a_test(line)]
     stated = [line for line in errors if not _BOILERPLATE.search(line)]
-    causes = _cause_lines(prose, fall_back=not stated)
+    causes = _cause_lines(prose, fall_back=all(map(_ENDING.search, stated)))
     masked_errors, masked_causes = [_masked(line) for line in stated], [_masked(line) for line in causes]
     exit_codes = [_masked(line) for line in errors + prose[-3:] if "exit" in line]
     error_texts, cause_texts = _distinct(masked_errors), _distinct(masked_causes)
@@ -163,7 +166,7 @@ def _lines(lines: Iterable[str]) -> list[str]:
 
 
 def _cause_lines(log: list[str], fall_back: bool) -> list[str]:
-    """The lines that report an error, with those that continue them or, in a log with none, its last lines."""
+    """The lines that report an error, with those that continue them or, if none says why, the last lines."""
     telling = [line for line in log if not (_BOILERPLATE.search(_TAG.sub("", line)) or _NOT_FAILED.search(line))]
     reported: list[str] = []
     heading, room = "", 0
@@ -178,7 +181,9 @@ def _cause_lines(log: list[str], fall_back: bool) -> list[str]:
             room -= 1
         else:
             room = 0
-    return list(dict.fromkeys(reported))[-_CAUSE_LINES:] or (telling[-5:] if fall_back else [])
+    if fall_back and all(map(_ENDING.search, reported)):
+        reported += telling[-5:]
+    return list(dict.fromkeys(reported))[-_CAUSE_LINES:]
 
 
 def _indent(line: str) -> int:

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from dedupe_lab.core.model import Record
 from dedupe_lab.kinds.base import Kind, Profile
 from dedupe_lab.kinds.fields import Text
-from dedupe_lab.text.normalize import shorten
+from dedupe_lab.text.normalize import shorten, without_colours
 from dedupe_lab.text.passages import Passage
 from dedupe_lab.text.style import Style
 
@@ -32,4 +32,4 @@ class PlainText(Kind[Passage]):
 
 def _as_sentences(text: str) -> str:
     """A subject must not run on into its body."""
-    return re.sub(r"(?<=\w)\n(?=\n*[A-Z])", ". ", text)
+    return re.sub(r"(?<=\w)\n(?=\n*[A-Z])", ". ", without_colours(text))
