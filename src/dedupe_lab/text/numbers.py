@@ -156,10 +156,12 @@ def _measured(token: Token, digits: str, unit: str) -> Typed:
     measure = lexicon.UNITS.get(unit) or lexicon.UNITS.get(unit.removesuffix("s") if len(unit) > 3 else "")
     if measure == "amount":
         return measure, token.is_printed and unit not in lexicon.CURRENCIES
-    is_circumstance = not token.context.is_request and (token.is_printed or not token.follows("bar"))
+    # "A 14-day window" and "over 5 MB" say what a thing is, not how it went.
+    is_a_term = not token.is_printed and (token.follows("bar") or token.after.startswith("-"))
+    is_circumstance = not (token.context.is_request or is_a_term)
     if measure:
         return measure, is_circumstance
-    if token.follows("total") or re.match(r" (?:out )?of \d", token.after):
+    if unit == "times" or token.follows("total") or re.match(r" (?:out )?of \d", token.after):
         return "count", is_circumstance
     is_name = token.word in lexicon.NUMBERED or _is_product(token)
     if is_name or "." in digits or not token.after.startswith(" ") or unit in lexicon.FUNCTION_WORDS:

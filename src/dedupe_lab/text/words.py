@@ -11,7 +11,7 @@ from dedupe_lab.text import lexicon
 
 _TOKEN = regex.compile(r"[\p{L}\p{N}\p{M}]+(?:(?:[_.]|(?<=\d),(?=\d))[\p{L}\p{N}\p{M}]+)*(?:\+\+|#)?|[,;:.?!](?=\s|$)")
 _SYMBOL = regex.compile(
-    r"[=!]==?|[<>]=|(?<= )(?:[-+*/%^&|<>]|&&|\|\||\*\*|<<|>>)(?= )|(?<=\w)[<>](?=\d)|[\p{So}≠≤≥±×÷]"
+    r"[=!]==?|[<>]=|(?<= )(?:[-+*/%^&|<>]|[+*/&|<>?][+*/&|<>?.=]{1,2})(?= )|(?<=\w)[<>](?=\d)|[\p{So}≠≤≥±×÷]"
 )
 # "US" and "IT" are names, though they are spelt like pronouns.
 _ACRONYM = re.compile(r"\b(?=US\b|IT\b)(.)(.)")

@@ -111,7 +111,9 @@ def _words_of(steps: tuple[Step, ...]) -> tuple[str, ...]:
 
 def _name_key(name: str) -> str:
     """Equal for "Editing an e-mail" and "Edit email". Signs stay: they may be all that tells two titles apart."""
-    return "".join(stem(word) for word in _NAME_PART.findall(name.casefold()) if word not in ("a", "an", "the"))
+    words = [word for word in _NAME_PART.findall(name.casefold()) if word not in ("a", "an", "the")]
+    # The stemmer drops a final "e" from long words alone, and "commandline" must equal "command line".
+    return "".join(stem(word)[0] + stem(word)[1:].removesuffix("e") for word in words)
 
 
 @lru_cache(maxsize=4096)

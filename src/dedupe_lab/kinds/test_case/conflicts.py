@@ -95,8 +95,9 @@ def _edited_steps(ours: tuple[Step, ...], theirs: tuple[Step, ...]) -> Iterator[
 
 def _opposed(name: str, one: Step, other: Step) -> list[Conflict]:
     """The same step with its sense turned round, in its words or in its table or doc string."""
-    judges = (alignment.negation, alignment.antonym, alignment.swapped_roles)
-    turned = any(judge(one.wording, other.wording) for judge in judges)
+    is_swapped = sorted(one.words) == sorted(other.words) and alignment.swapped_roles(one.wording, other.wording)
+    is_denied = alignment.negation(one.wording, other.wording)
+    turned = is_swapped or is_denied or alignment.antonym(one.wording, other.wording)
     if (
         turned
         and len(alignment.unmatched(one.wording, other.wording) | alignment.unmatched(other.wording, one.wording)) <= 2
