@@ -1,15 +1,29 @@
 """Merge accuracy of the default policy, beside the cosine rule and SemHash. Each folder is replayed on its own."""
 
-from functools import cache
-from pathlib import Path
+from dataclasses import replace
 
-from common import folders, parser, print_row
+import polars
+from common import HERE, folders, parser, print_row
 
 from dedupe_lab.core.model import Decision
 from dedupe_lab.evaluation.merges import MergeRates, Scored, score_decisions
 from dedupe_lab.evaluation.study import Study, open_study
 
-POOLS = ("bdd-*", "patterns-incidents", "patterns-contrasts", "ci-bump-*", "ci-defects4j-*")
+# No rule was written with the records or the errors of these in view.
+UNSEEN = {
+    "Cucumber suites": ("suite-whitehall", "suite-wp-cli"),
+    "Edited scenarios": ("bdd-whitehall", "bdd-wp-cli"),
+    "Look-alike LLM failures": ("patterns-families",),
+    "Failing Java tests": ("ci-defects4j-cli", "ci-defects4j-compress", "ci-defects4j-jacksondatabind"),
+}
+STUDIED = {
+    "Cucumber suites": ("suite-sylius",),
+    "Edited scenarios": ("bdd-sylius", "bdd-aruba"),
+    "LLM incidents": ("patterns-incidents",),
+    "Minimal edits": ("patterns-contrasts",),
+    "Broken Maven builds": ("ci-bump-*",),
+    "Failing Java tests": ("ci-defects4j-lang", "ci-defects4j-math", "ci-defects4j-chart"),
+}
 
 
 class CachedEncoder:
@@ -46,14 +60,21 @@ def brief(rates: MergeRates) -> str:
     return f"{rates.false_merge_rate.shown} / {rates.merge_recall.shown}"
 
 
+def server_logs() -> list[Study]:
+    """One study for each system."""
+    studies = []
+    for lines in polars.read_parquet(HERE / "server_logs.parquet").partition_by("system"):
+        study = open_study(lines.select("id", "text"))
+        studies.append(Study(replace(study.dataset, groups=dict(lines.select("id", "group").rows())), study.settings))
+    return studies
+
+
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--no-peers", action="store_true", help="measure the default policy alone")
     options = arguments.parse_args()
-    study_of = cache(open_study)
 
-    def row(name: str, paths: list[Path]) -> None:
-        studies = [study_of(path) for path in paths]
+    def row(name: str, studies: list[Study]) -> None:
         ours = pooled([study.scored for study in studies])
         peers = [] if options.no_peers else [[s.baseline.scored for s in studies], [semhash(s) for s in studies]]
         figures = (ours.merge_recall.shown, ours.surfaced_recall.shown, ours.link_precision.shown)
@@ -61,17 +82,11 @@ def main() -> None:
 
     peers = [] if options.no_peers else ["cosine: false / recall", "SemHash: false / recall"]
     print_row("Data", "False merges (95%)", "Merge recall", "Surfaced recall", "Link precision", *peers, header=True)
-    for pattern in POOLS:
-        if paths := folders(options.data, pattern):
-            row(pattern, paths)
-    suites = folders(options.data, "bdd-*")
-    for path in suites:
-        row(path.name, [path])
-    hard = [
-        [one for one in study.scored if study.dataset.slices.get(one.decision.record_id) in ("retitled", "rewritten")]
-        for study in map(study_of, suites)
-    ]
-    print(f"\nRetitled and rewritten scenarios surfaced: {pooled(hard).surfaced_recall}")
+    row("Server log lines", server_logs())
+    for pools, mark in ((UNSEEN, ""), (STUDIED, ", studied")):
+        for name, patterns in pools.items():
+            if paths := [path for pattern in patterns for path in folders(options.data, pattern)]:
+                row(name + mark, [open_study(path) for path in paths])
 
 
 if __name__ == "__main__":

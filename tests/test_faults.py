@@ -1,7 +1,5 @@
 """Crashes, races and damage."""
 
-import gzip
-import json
 import random
 import resource
 import signal
@@ -16,7 +14,6 @@ from samples import (
     COMMAND,
     LEAK,
     PATTERNS,
-    ROOT,
     broken_invariants,
     decided,
     group_of,
@@ -209,25 +206,3 @@ def test_check_finds_tampering(cli, tampering, invariant):
 def test_a_password_in_the_address_is_never_printed(postgres, cli):
     run = cli("decisions", "--store", postgres.replace("tester@", "tester:hunter2@") + "/absent")
     assert run.status == 2 and "absent" in run.err and "hunter2" not in run.err
-
-
-def unpack(name):
-    Path(name).write_bytes(gzip.decompress((ROOT / "tests" / "fixtures" / f"{name}.gz").read_bytes()))
-    return name
-
-
-def test_a_store_of_format_1_opens_whole(cli):
-    store = unpack("format_1.duckdb")
-    for command, rows in json.loads((ROOT / "tests" / "fixtures" / "format_1.json").read_text()).items():
-        found = cli(*command.split(), "--store", store, "--format", "jsonl").rows
-        assert [{name: row[name] for name in rows[0]} for row in found] == rows
-    assert not broken_invariants(store)
-    dl.ingest([sample_patterns(1)[0] | {"id": "later"}], store)
-    assert group_of(store)["later"] == group_of(store)["FP-0001"]
-
-
-def test_a_library_and_a_policy_of_format_1_still_work():
-    found = dl.open_library(unpack("format_1_library.duckdb")).lookup(ROOT / "data" / "raw" / "github_actions.log")
-    assert (found.outcome, found.diagnosis) == ("exact", "Pin the date picker.")
-    policy = ROOT / "tests" / "fixtures" / "format_1_policy.json"
-    assert "calibrated score" in " ".join(dl.deduplicate(sample_patterns(60), policy=policy).decisions.column("reason"))

@@ -18,8 +18,8 @@ SLOT = "\ufdd0"
 
 _NUMBER = r"(?:(?<![^\s(\[=:<])[-+])?\d{1,3}(?:,\d{3}){1,9}(?!\d)|(?:(?<![^\s(\[=:<_])[-+])?\d{1,400}"
 _TOKEN = (
-    r"(?:CVE|CWE)-[\d-]{2,20}|[A-Z]{1,8}-\d{3,30}(?![A-Za-z0-9])"
-    rf"|(?:v?(?:{_NUMBER})(?:\.\d{{1,20}}){{0,5}}|(?=[A-Za-z]{{1,200}}\d))[A-Za-z0-9µ]{{0,400}}(?:(?<=[hm]\d)\.\d+s)?"
+    r"(?:\d{1,4}[hm]){1,2}\d{1,2}\.\d{1,9}s\b|(?:CVE|CWE)-[\d-]{2,20}|[A-Z]{1,8}-\d{3,30}(?![A-Za-z0-9])"
+    rf"|(?:v?(?:{_NUMBER})(?:\.\d{{1,20}}){{0,5}}|(?=[A-Za-z]{{1,200}}\d))[A-Za-z0-9µ]{{0,400}}"
     rf"|(?i:{'|'.join(lexicon.NUMBER_WORDS)})\b|[a-f]{{8,64}}\b"
 )
 _FAULT = re.compile(
@@ -27,7 +27,7 @@ _FAULT = re.compile(
     r"|\bdown\b|inval|unknown|expire|lost|block|miss|unhealthy|unavail|reset|slow"
     r"|\s[45]\d\d\b(?! bytes))|\bE[A-Z]{4}"
 )
-_RECURRING = re.compile(r"(?i)\b(?:every|each|only on|than|of|not) \Z")
+_RECURRING = re.compile(r"(?i)\b(?:every|each|only on|than|instead of|not) \Z")
 _UNIT = re.compile(r"[ -]?(%|°[CF]?|[A-Za-zµ]+)")
 _CURRENCY = re.compile(r"(?:(?<!\S)[-+])?[$€£¥₹]\Z")
 _NAME = re.compile(r"[A-Za-z]{4,}(?=\d+\Z)")

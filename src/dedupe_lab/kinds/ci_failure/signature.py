@@ -63,7 +63,7 @@ _ASSERTION_WORDS = frozenset(
 )
 _TEST_WORDS = frozenset("test should spec py js ts case".split())
 # The version in an artifact's coordinates or file name changes from build to build, while the break stays the same.
-_ARTIFACT_VERSION = re.compile(r"(:[\w.-]{1,100}:|-(?=[\w.-]{1,60}\.(?:jar|pom)\b))(\d+\.[\w.-]*\w)")
+_ARTIFACT_VERSION = re.compile(r"(:[a-z][\w.-]{0,100}:|-(?=[\w.-]{1,60}\.(?:jar|pom)\b))(\d+\.[\w.-]*\w)")
 
 
 @dataclass(frozen=True, slots=True)

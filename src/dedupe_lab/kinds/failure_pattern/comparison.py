@@ -12,6 +12,7 @@ from dedupe_lab.text.style import Style
 
 # A trigger with fewer content words, such as "Timeout", names a sort of failure and not what happened.
 _TELLING_WORDS = 5
+_ANOTHER_STORY = 0.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,24 +45,24 @@ def compare_patterns(ours: Pattern, theirs: Pattern, similarity: float) -> Evide
     names = [(name, name) for name in ours.descriptions if name in theirs.descriptions]
     for name, their_name in names or zip(ours.descriptions, theirs.descriptions, strict=True):
         one, other = ours.descriptions[name], theirs.descriptions[their_name]
-        if objection := _contradiction(name, one, other) or _other_story(name, one, ours, other, theirs):
-            return replace(evidence, conflicts=(objection,))
+        if objection := _objection(one, ours, other, theirs):
+            return replace(evidence, conflicts=(replace(objection, name=name),))
     return evidence
 
 
-def _contradiction(name: str, one: Passage, other: Passage) -> Conflict | None:
+def _objection(one: Passage, ours: Pattern, other: Passage, theirs: Pattern) -> Conflict | None:
+    """Two descriptions contradict each other, or each brings in something that the other record never mentions."""
     if one.parsed.template == other.parsed.template:
         return None
-    firm = next((conflict for conflict in contradictions(one, other) if conflict.firm), None)
-    found = firm or alignment.rival_words(one.wording, other.wording)
-    return Conflict(name, found.ours, found.theirs, found.firm) if found else None
+    if firm := next((conflict for conflict in contradictions(one, other) if conflict.firm), None):
+        return firm
+    news = min(_share_of_news(one, ours, theirs), _share_of_news(other, theirs, ours))
+    if news >= _ANOTHER_STORY:
+        return Conflict("story", shorten(one.text, 60), shorten(other.text, 60), firm=False)
+    return alignment.rival_words(one.wording, other.wording) if news else None
 
 
-def _other_story(name: str, one: Passage, ours: Pattern, other: Passage, theirs: Pattern) -> Conflict | None:
-    """Most of what each description adds to its own trigger is nowhere in the other record."""
-    for passage, own, rival in ((one, ours, theirs), (other, theirs, ours)):
-        added = passage.wording.content - own.trigger.wording.synonyms
-        unknown = added - rival.synonyms
-        if 2 * len(unknown) < len(passage.wording.content) or not unknown:
-            return None
-    return Conflict(name, shorten(one.text, 60), shorten(other.text, 60), firm=False)
+def _share_of_news(description: Passage, own: Pattern, rival: Pattern) -> float:
+    """How much of a description is neither in its own trigger nor anywhere in the other record."""
+    words = description.wording.content
+    return len(words - own.trigger.wording.synonyms - rival.synonyms) / max(len(words), 1)
