@@ -9,14 +9,16 @@ import sys
 import venv
 from pathlib import Path
 
+import pytest
 from samples import ROOT
 
 import dedupe_lab as dl
 from dedupe_lab.core.settings import Settings
 
 
-def test_the_readmes_example_prints_what_it_says(monkeypatch, capsys):
-    [example] = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+@pytest.mark.parametrize("page", ["README.md", "docs/matching.md"])
+def test_a_pages_example_prints_what_it_says(page, monkeypatch, capsys):
+    [example] = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     monkeypatch.chdir(ROOT)
     exec(example, {})
     assert capsys.readouterr().out.splitlines()[-1] == example.rpartition("# ")[2].strip()
