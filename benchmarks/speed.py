@@ -76,14 +76,14 @@ class Bench:
     def embedded(self, path: Path) -> np.ndarray:
         """Also fills the cache, so that the timed runs do everything but embedding."""
         study = open_study(path, cache_dir=self.cache)
-        texts = dict.fromkeys(study.kind.profile(record, 1).text for record in study.dataset.records)
+        texts = dict.fromkeys(study.kind.profile(record, 1, None).text for record in study.dataset.records)
         return study.engine.embedder.embed(list(texts)).vectors
 
     def peer(self) -> None:
         kind, records, source = self.hadoop.kind, self.hadoop.dataset.records, self.data / "patterns-gitbugs-hadoop"
         plain, masked = self.scratch / "plain.json", self.scratch / "masked.json"
         plain.write_text(json.dumps([kind.canonical_text(record, 1) for record in records]))
-        masked.write_text(json.dumps(list({kind.profile(record, 1).text for record in records})))
+        masked.write_text(json.dumps(list({kind.profile(record, 1, None).text for record in records})))
         rounds = []
         for turn in range(3):
             theirs = timed(sys.executable, HERE / "peers.py", "semhash", plain)
