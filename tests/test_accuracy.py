@@ -17,7 +17,7 @@ FLOORS = {
     "server_logs": (0.01, 0.75),
 }
 # Add a line for each revision, and leave those that were released as they are.
-DECISIONS = {2: "PIN"}
+DECISIONS = {2: "4542698e427df418"}
 
 
 @cache

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from pydantic import BaseModel
-from samples import DATA, STALE, failure, group_of, pattern, write_jsonl
+from samples import DATA, STALE, failure, group_of, pattern, sample_patterns, write_jsonl
 
 import dedupe_lab as dl
 from dedupe_lab import workbench
@@ -53,10 +53,34 @@ def test_records_merge_only_within_their_equal_fields(kind, store):
     assert len(set(placed.values())) == 31 and (placed["r30"], placed["r31"]) == (placed["r7"], placed["r8"])
 
 
-def test_a_rewording_finds_its_own_tenant_among_many():
+def test_a_rewording_finds_its_own_tenant_among_many(store):
     records = [pattern(f"r{tenant}", tenant=tenant) for tenant in range(30)]
+    records += [row | {"tenant": 20} for row in sample_patterns(40)]
     reworded = pattern("new", "From a stale catalogue, the assistant quoted the price of a product", tenant=20)
-    assert dl.deduplicate([*records, reworded], equal_fields=["tenant"]).decisions[-1]["matched_record_id"] == "r20"
+    in_memory = dl.deduplicate([*records, reworded], equal_fields=["tenant"]).decisions
+    dl.ingest([*records, reworded], store, equal_fields="tenant", commit_size=9)
+    assert in_memory[-1]["matched_record_id"] == "r20"
+    assert dl.open_store(store).decisions().column("reason") == in_memory.column("reason")
+
+
+def test_records_that_share_a_key_and_differ_in_a_title_or_a_tenant_are_all_kept(store):
+    untitled = {"failure_type": "x", "trigger_condition": "Timeout", "source_trace_id": "t"}
+    records = [untitled | {"title": title} for title in ("Payroll export hangs", "Map tiles never load")]
+    records += [pattern("1", tenant=tenant) for tenant in "ab"]
+    runs = [dl.ingest(records, store, equal_fields="tenant") for _ in range(2)]
+    assert (runs[0].created, runs[1].already_known) == (4, 4) and groups(records, equal_fields="tenant") == 4
+    assert dl.ingest([pattern("1", tenant="a", title="Edited")], store).already_known == 1
+
+
+def test_a_misspelt_field_replaces_no_rule_by_replay_poll_or_switch(cli):
+    records = write_jsonl("inbox/p.jsonl", [pattern("a", service="cart")])
+    dl.ingest(records, "s.duckdb", equal_fields="service")
+    for command in (("store", "replay"), ("poll", "inbox", "--once"), ("ingest", records, "--switch-policy")):
+        run = cli(*command, "--store", "s.duckdb", "--equal-field", "servce")
+        assert run.status == 2 and '"servce", which no record has' in run.err
+    assert dl.ingest([pattern("b")], "s.duckdb").created == 1
+    assert cli("store", "replay", "--store", "s.duckdb", "--equal-field", "").status == 0
+    assert len(set(group_of("s.duckdb").values())) == 1
 
 
 @pytest.mark.parametrize(
@@ -132,9 +156,19 @@ def test_an_encoder_object_embeds_and_its_weights_are_part_of_the_policy():
     assert dl.search(records, "again", model=BagOfWords())[0]["record_id"] == "b"
     dl.ingest(records, "s.duckdb", model=BagOfWords())
     first = dl.open_store("s.duckdb").policy
-    with pytest.raises(dl.DedupeLabError, match="python:BagOfWords has changed"):
+    with pytest.raises(dl.DedupeLabError, match=r"holds vectors of python:BagOfWords@.*reindex\(encoder\)"):
         dl.ingest([pattern("c")], "s.duckdb", model=BagOfWords("retrained"))
     assert dl.open_store("s.duckdb").reindex(BagOfWords("retrained")).id != first.id
+
+
+def test_two_encoders_of_one_class_keep_their_own_vectors():
+    records = [{"text": text} for text in (STALE, "A reply went to the wrong customer of the shop")]
+    encoders = BagOfWords(), BagOfWords("retrained")
+    expected = [
+        dl.deduplicate(records, model=one, cache_dir=one.salt + "x").decisions[1]["similarity"] for one in encoders
+    ]
+    studies = [workbench.open_study(records, model=one) for one in encoders]
+    assert [study.decisions[1].similarity for study in studies] == expected and expected[0] != expected[1]
 
 
 @pytest.mark.parametrize("model", [object(), BagOfWords, type("Short", (), {"encode": lambda self, texts: [[1.0]]})()])

@@ -15,6 +15,7 @@ from samples import DATA, FEATURES, PATTERNS, ROOT, broken_invariants, group_of,
 import dedupe_lab as dl
 from dedupe_lab import workbench
 from dedupe_lab.core.settings import Settings
+from dedupe_lab.store.location import database_at
 from dedupe_lab.workflows import policies
 from dedupe_lab.workflows.reuse.failures import read_failure
 
@@ -56,6 +57,22 @@ def test_new_rules_get_a_new_id_and_no_audit_and_the_user_is_told_once(cli):
     assert before[0]["policy_id"] in store.explain("FP-0001").policy
     assert cli(*told["message"].partition("run: dedupe-lab ")[2].split()).status == 0
     assert len(store.decisions()) == len(before) + 2
+
+
+def test_a_dry_run_leaves_an_old_store_as_it_is_and_an_audit_says_that_it_is_old(cli):
+    before = Path(unpack("format_1.duckdb")).read_bytes()
+    assert dl.ingest([pattern("new")], "format_1.duckdb", dry_run=True).read == 1
+    assert Path("format_1.duckdb").read_bytes() == before
+    assert "earlier rules" in cli("audit", "--store", "format_1.duckdb").err
+
+
+def test_a_library_of_format_1_is_migrated_on_postgresql(postgres_store):
+    dl.open_store(unpack("format_1_library.duckdb")).copy_to(postgres_store)
+    with database_at(postgres_store).session(write=True) as session:
+        session.run("ALTER TABLE failure_vectors DROP COLUMN key_hashes")
+        session.set_meta("format", 1)
+    rerun = dict(read_failure(DATA / "raw" / "github_actions.log", Settings()).fields) | {"workflow": "nightly"}
+    assert dl.open_library(postgres_store).lookup(rerun).diagnosis == "Pin the date picker."
 
 
 def test_a_library_of_format_1_reuses_by_hash_and_for_a_rerun():

@@ -29,7 +29,7 @@ def in_each_kind(template, *values):
         ("The importer dropped {} invoices because the disk failed", "nine", "4,310", "count"),
         ("cannot resolve object {}", "d41c9ab", "77e0f3b2a9", "id"),
         ("pod mailer-{} failed to start", "6b8d5c7f49-zt4wq", "f7c64d98b-kk2rn", "id"),
-        ("The refund for parcel {} failed twice", "PX-20417", "PX-771030", "id"),
+        ("The refund for order {} failed twice", "PX-20417", "PX-771030", "id"),
         ("handshake failed with {}", "198.51.100.7:50112", "203.0.113.90:41007", "address"),
         ("login failed for user={}", "okoro", "lindqvist", "user"),
         ("cannot open {}/.kiosk/state", "/home/okoro", "/Users/lindqvist", "home folder"),
@@ -59,6 +59,16 @@ def test_an_incidental_value_makes_twins_in_every_kind_and_explain_shows_it(temp
         ("Uploads fail over the {} limit", "5 MB", "5 GB", "limit"),
         ("The rule retries {} 3 never fires", ">=", "<=", "symbol"),
         ("The console says SIGNING_TOKEN: {}", "revoked", "missing", "revoked"),
+        ("ERROR Oracle {}", "ORA-00001", "ORA-00942", "error code"),
+        ("ioctl failed: {}", "-22", "-12", "error code"),
+        ("ERROR cannot pull image postgres:{}", "14", "16", "version"),
+        ("ERROR libssl.so.{} cannot be opened", "1", "3", "version"),
+        ("ERROR region us-east-{} is unavailable", "1", "2", "version"),
+        ("ERROR model llama-3-{} failed to load", "8b", "70b", "number"),
+        ("INFO backup finished with {} errors", "0", "37", "machine text"),
+        ("backup failed, balance={}", "-10", "10", "amount"),
+        ("ERROR missing permission for user {}", "update", "delete", "delete"),
+        ("POST /api/{}/create failed", "payments", "users", "users"),
         ("cannot resolve {}", "billing.example.com", "search.example.com", "example.com"),
     ],
 )
@@ -86,6 +96,15 @@ def test_a_deciding_value_keeps_records_apart_in_every_kind(template, one, other
             "The customer wrote 解約 and the bot stalled",
         ),
         ("The search failed because the US endpoint was down", "The search failed because the EU endpoint was down"),
+        ("The app crashes before I log in.", "The app crashes after I log in."),
+        ("The report is wrong for the admins.", "The report is wrong for everyone except the admins."),
+        ("The session expires after 5 minutes.", "The session expires after 5 days."),
+        ("The agent told him that the refund took 3 days.", "The agent told him that the refund took 30 days."),
+        ("The label on the jar showed 5 g of the drug.", "The label on the jar showed 50 g of the drug."),
+        ("No signal on 4G", "No signal on 5G"),
+        ("Build fails on Visual Studio 2019", "Build fails on Visual Studio 2022"),
+        ("Login works, checkout fails", "Checkout works, login fails"),
+        ("请求返回404错误", "请求返回500错误"),
         ("10.0.0.1", "10.0.0.2"),
     ],
 )
@@ -147,6 +166,30 @@ def test_a_title_or_summary_can_object(trigger, field):
     one, other = (pattern(id_, trigger, **{field: text}) for id_, text in zip("ab", said, strict=True))
     assert field in second(one, other)["reason"] and second(one, other)["outcome"] == "created"
     assert second(one, one | {"id": "c"})["outcome"] == "merged"
+
+
+@pytest.mark.parametrize("triggers", [("503", "404"), ("auth: token expired", "auth: refresh token expired")])
+def test_a_shared_title_does_not_hide_what_short_triggers_say(triggers):
+    said = {"title": "Login failed", "summary": "The user could not sign in to the portal when it was busy."}
+    assert second(*(pattern(trigger, trigger, **said) for trigger in triggers))["outcome"] == "created"
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("Login page crashes", "Login page crash"),
+        ("Cannot reset password", "Can't reset password!"),
+        ("INFO dropped 1 row", "INFO dropped 7 rows"),
+        ("Finished task 8.0 in stage 5.0 (TID 6275)", "Finished task 11.0 in stage 7.0 (TID 913)"),
+    ],
+)
+def test_terse_and_machine_text_may_differ_in_grammar_and_counters(one, other):
+    assert second({"text": one}, {"text": other})["outcome"] == "merged"
+
+
+def test_a_test_summary_line_carries_its_error():
+    line = "FAILED tests/test_api.py::test_upload - AssertionError: assert '{}' == 'ok'"
+    assert second(*(failure(got, line.format(got)) for got in ("denied", "disk full")))["outcome"] == "created"
 
 
 def test_titles_that_restate_one_trigger_do_not_object():

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 # Importing the `search` package would put it in the place of the function. That happens once, so do it now and undo it.
 import_module("dedupe_lab.search")
-del globals()["search"]
+globals().pop("search", None)
 
 __all__ = [
     "Conflict",

@@ -40,13 +40,15 @@ class Store:
         return self._engine().policy
 
     def iter_decisions(self, current: bool = False) -> Iterator[dict[str, Any]]:
-        """Every decision in order, corrections included; or with `current`, each record's latest."""
+        """The rows of `decisions`, one at a time."""
         return decisions.stream(self._database, current)
 
     def decisions(self, current: bool = False) -> Table:
+        """Every decision in order, corrections included; or with `current`, each record's latest."""
         return Table.of(self.iter_decisions(current), decisions.COLUMNS)
 
     def rejects(self, include_mended: bool = False) -> Table:
+        """The rows that were set aside. `include_mended` adds those that have since been ingested."""
         with self._database.session() as session:
             return rejects.listing(session, include_mended)
 
@@ -72,15 +74,19 @@ class Store:
         return verdicts.show(self._database, suggestion_id)
 
     def approve(self, suggestion_id: str, *, actor: str | None = None, notes: str | None = None) -> Suggestion:
+        """Approve a pending suggestion for good. `actor` and `notes` go into its history."""
         return verdicts.give_verdict(self._database, suggestion_id, "approved", self._settings.acting(actor), notes)
 
     def reject(self, suggestion_id: str, *, actor: str | None = None, notes: str | None = None) -> Suggestion:
+        """Reject a pending suggestion for good. `actor` and `notes` go into its history."""
         return verdicts.give_verdict(self._database, suggestion_id, "rejected", self._settings.acting(actor), notes)
 
     def history(self, suggestion_id: str | None = None) -> Table:
+        """Every change of status, or those of one suggestion."""
         return verdicts.history(self._database, suggestion_id)
 
     def explain(self, record_id: str, other_id: str | None = None, *, revision: int | None = None) -> Explanation:
+        """Why a record went where it did, or why it is or is not with `other_id`. `revision` defaults to the latest."""
         return explain_stored(self._database, self._engine(), record_id, other_id, revision)
 
     def split(
@@ -92,6 +98,7 @@ class Store:
         )
 
     def merge(self, group_id: str, into_id: str, *, actor: str | None = None, notes: str | None = None) -> Suggestion:
+        """Move all of `group_id` into `into_id`, on the record. The first id keeps resolving."""
         return corrections.merge(self._database, group_id, into_id, self._settings.acting(actor), notes)
 
     def export_labels(self, folder: str | Path) -> int:

@@ -80,6 +80,7 @@ def audit(
 ) -> None:
     """Sample recent merges, take verdicts, and bound the live false-merge rate."""
     from dedupe_lab.review.sheets import keep_verdicts
+    from dedupe_lab.workflows.adoption import OUTDATED, is_outdated
 
     store = opened(flags)
     report = store.audit(verdicts, actor=actor)
@@ -94,7 +95,9 @@ def audit(
         report = store.audit()
     elif report and not report[0]["judged"]:
         output.say("This policy has no verdicts yet. Draw a sample with --out sheet.csv.")
-    output.print_table(report, form, *(name for name in report.columns if name != "policy_id"))
+    if report and is_outdated(store.policy):
+        output.say(OUTDATED)
+    output.print_table(report, form)
 
 
 @suggestions.command("list")

@@ -19,14 +19,20 @@ from pydantic_settings import (
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.patterns import checked_patterns
 
+
+def _names(given: Any) -> Any:
+    """One name or pattern needs no list around it, and an empty one stands for none."""
+    listed = [given] if isinstance(given, str) else given
+    return [name for name in listed if name != ""] if isinstance(listed, list | tuple) else listed
+
+
 DEFAULT_MODEL = "all-MiniLM-L6-v2"
 SETTINGS_FILE = Path("dedupe-lab.toml")
 
 SuggestionType = Literal["eval", "guardrail", "runbook"]
 NO_OWN_RULES = {"text_style": "auto", "incidental_patterns": (), "deciding_patterns": (), "equal_fields": ()}
 OWN_RULES = tuple(NO_OWN_RULES)
-# One name or pattern needs no list around it.
-Names = Annotated[tuple[str, ...], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
 Patterns = Annotated[Names, AfterValidator(checked_patterns)]
 _DEFAULT_TYPES: dict[str, SuggestionType] = {"runaway_loop": "guardrail", "infrastructure_error": "runbook"}
 

@@ -10,7 +10,7 @@ from dedupe_lab.core.settings import Settings
 from dedupe_lab.embedding.cache import Entry, VectorCache
 from dedupe_lab.embedding.encoder import SERVICE_PREFIX, Encoded, Encoder, load_local_encoder
 from dedupe_lab.embedding.identity import model_identity
-from dedupe_lab.embedding.own import OWN_PREFIX, own_encoder
+from dedupe_lab.embedding.own import OWN_PREFIX, registered_encoder
 
 
 class Embedder:
@@ -71,6 +71,8 @@ class Embedder:
 
 
 def open_embedder(model: str, settings: Settings) -> Embedder:
+    if own := registered_encoder(model):
+        return Embedder(lambda: own, own.cache(settings.cache_dir))
     if model.startswith(SERVICE_PREFIX):
         from dedupe_lab.embedding.remote import TEXTS_PER_REQUEST, RemoteEncoder
 
@@ -83,7 +85,7 @@ def open_embedder(model: str, settings: Settings) -> Embedder:
 
     def load() -> Encoder:
         if model.startswith(OWN_PREFIX):
-            return own_encoder(model)
+            raise InputError(f"model {model} is an encoder object; call from Python, and pass the object as `model`")
         if settings.scheduler is None:
             return load_local_encoder(model, settings.device)
         from dedupe_lab.embedding.cluster import ClusterEncoder

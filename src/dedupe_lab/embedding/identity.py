@@ -6,13 +6,10 @@ from pathlib import Path
 
 from dedupe_lab.core.files import reading
 from dedupe_lab.core.model import digest
-from dedupe_lab.embedding.own import OWN_PREFIX, is_registered, own_encoder
 
 
 def model_checksum(model: str) -> str | None:
-    """Of a folder's files, or of an encoder object's vectors. A hub's or a service's model is known by name alone."""
-    if model.startswith(OWN_PREFIX):
-        return own_encoder(model).checksum
+    """Of a folder's files. Any other model is known by its name alone."""
     if not Path(model).is_absolute():
         return None
     folder = Path(model)
@@ -37,5 +34,5 @@ def _hashed(path: Path, size: int, changed_at: int) -> str:
 
 def model_identity(model: str) -> str:
     """What cached vectors are filed under, so that a model retrained in place is not served old ones."""
-    checksum = None if model.startswith(OWN_PREFIX) and not is_registered(model) else model_checksum(model)
+    checksum = model_checksum(model)
     return f"{model} {checksum}" if checksum else model

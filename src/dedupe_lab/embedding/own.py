@@ -1,12 +1,15 @@
-"""Encoder objects that users hand in. A policy names one as `python:NAME`, which holds within the process."""
+"""Encoder objects that users hand in. A policy names one as `python:NAME@REVISION`, which holds within the process."""
 
 from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Protocol
 
 import numpy as np
 
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.model import digest
+from dedupe_lab.embedding.cache import VectorCache
 from dedupe_lab.embedding.encoder import Encoded
 
 OWN_PREFIX = "python:"
@@ -23,12 +26,22 @@ class TextEncoder(Protocol):
 class OwnEncoder:
     def __init__(self, encoder: TextEncoder) -> None:
         self._encoder = encoder
-        self.name = f"{OWN_PREFIX}{getattr(encoder, 'name', None) or type(encoder).__name__}"
+        revision = getattr(encoder, "revision", None)
+        name = getattr(encoder, "name", None) or type(encoder).__name__
+        self.name = f"{OWN_PREFIX}{name}"
+        self.name += f"@{self._probed() if revision is None else revision}"
+        # Three sentences cannot prove two encoders equal, so without a revision no other object gets these vectors.
+        self._scratch = TemporaryDirectory() if revision is None else None
+
+    def _probed(self) -> str:
+        """A few coarse projections, which change with the weights and seldom with one machine's rounding."""
         vectors = self.encode(_PROBES).vectors.astype(np.float64)
         units = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
-        # A few coarse projections change with the weights, and not with one machine's rounding.
         directions = np.sin(np.outer(np.arange(1, units.shape[1] + 1) ** 2, np.arange(1, 5)))
-        self.checksum = digest(units.shape[1], (np.round(units @ directions, 2) + 0.0).tolist())[:16]
+        return digest(units.shape[1], (np.round(units @ directions, 2) + 0.0).tolist())[:12]
+
+    def cache(self, cache_dir: Path) -> VectorCache:
+        return VectorCache(Path(self._scratch.name) if self._scratch else cache_dir, self.name)
 
     def encode(self, texts: Sequence[str]) -> Encoded:
         given = self._encoder.encode(list(texts))
@@ -53,11 +66,5 @@ def register_encoder(encoder: TextEncoder) -> str:
     return own.name
 
 
-def is_registered(model: str) -> bool:
-    return model in _registered
-
-
-def own_encoder(model: str) -> OwnEncoder:
-    if model not in _registered:
-        raise InputError(f"model {model} is an encoder object; call from Python, and pass the object as `model`")
-    return _registered[model]
+def registered_encoder(model: str) -> OwnEncoder | None:
+    return _registered.get(model)

@@ -1,13 +1,13 @@
 """What a kind of record must define."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Generic, TypeVar, cast
 
 from pydantic import BaseModel
 
 from dedupe_lab.core.model import Evidence, Record, Value, digest
-from dedupe_lab.kinds.fields import validate
+from dedupe_lab.kinds.fields import field_text, validate
 from dedupe_lab.text.normalize import is_placeholder, shorten
 from dedupe_lab.text.passages import Passage, compare_passages, read_passage
 from dedupe_lab.text.style import Style
@@ -31,6 +31,8 @@ class Profile(Generic[Features]):
     style: Style | None = None
     # What must be equal for a merge, by name. The parsing stage fills it in from the kind's and the user's rules.
     required: Mapping[str, str] = field(default_factory=dict)
+    # True where the embedded text may not show those, so that records which cannot merge can have one vector.
+    is_scoped: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +46,17 @@ class Defaults:
 
 
 class Kind(Generic[Features]):
-    """A kind needs a `name`, a pydantic `schema` and its `meaning_fields`. By default these are compared as text."""
+    """A kind of record. Subclass it, and pass the class as `kind`.
+
+    Attributes:
+        name: What policies and stores call it.
+        schema: A pydantic model of its fields. Other fields are metadata.
+        meaning_fields: The fields that say what a record is about. By default they are compared as one text.
+        equal_fields: Records that differ in one of these never merge.
+        relies_on_vectors: Whether `compare` gives the similarity as its score. If so, a group's centre counts, and
+            text past the model's window is a conflict.
+        revision: Raise it whenever the kind decides differently. The policy then gets a new id.
+    """
 
     name: ClassVar[str]
     schema: ClassVar[type[BaseModel]]
@@ -56,12 +68,8 @@ class Kind(Generic[Features]):
     id_fields: ClassVar[tuple[str, ...]] = ("id",)
     defaults: ClassVar[Defaults] = Defaults()
     text_versions: ClassVar[tuple[int, ...]] = (1,)
-    # Raise this in a kind of your own when it decides differently. The policy then gets a new id.
     revision: ClassVar[int] = 1
-    # Records that differ in one of these never merge.
     equal_fields: ClassVar[tuple[str, ...]] = ()
-    # True when `compare` gives the similarity as its score. False when it reads the whole record to score it, so that
-    # the model's window hides nothing from it.
     relies_on_vectors: ClassVar[bool] = True
     # The reason given when two records have one fingerprint.
     twins: ClassVar[str] = "the same but for incidentals"
@@ -85,6 +93,19 @@ class Kind(Generic[Features]):
     def default_id(self, fields: Mapping[str, Any], content_hash: str) -> str:
         """The id of a row that has none. Empty leaves it to the reader."""
         return ""
+
+    def told_apart(self, record: Record, known: Record, equal_fields: Sequence[str]) -> Record:
+        """The record under a hash of its own, if it shares a known record's key and is another all the same.
+
+        Two tenants may use one id, and one trace may give two patterns that have no id and differ in their titles.
+        """
+        names = [*self.equal_fields, *equal_fields]
+        if record.id == self.default_id(record.fields, record.content_hash):
+            names += self.describing_fields
+        ours, theirs = ([field_text(one, name) for name in names] for one in (record, known))
+        # A record that was stored before it had the field is the same one.
+        is_other = any(value and other and value != other for value, other in zip(ours, theirs, strict=True))
+        return replace(record, content_hash=digest(record.content_hash, ours)[:32]) if is_other else record
 
     def canonical_text(self, record: Record, version: int) -> str:
         return "\n".join(str(record.fields[name]) for name in self.meaning_fields if name in record.fields)

@@ -8,7 +8,8 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ValidationError
 
 from dedupe_lab.core.errors import FieldError
-from dedupe_lab.text.normalize import clean, is_placeholder, shorten, slug
+from dedupe_lab.core.model import Record
+from dedupe_lab.text.normalize import clean, collapse, is_placeholder, shorten, slug
 
 MAX_TEXT_CHARACTERS = 200_000
 
@@ -79,3 +80,9 @@ def validate(schema: type[BaseModel], row: Mapping[str, Any]) -> dict[str, Any]:
         first = error.errors()[0]
         problem = "is missing or blank" if first["type"] == "missing" else first["msg"].removeprefix("Value error, ")
         raise FieldError(str(first["loc"][0]), problem) from None
+
+
+def field_text(record: Record, name: str) -> str:
+    """7 in JSON, "7" in CSV and 7.0 in a frame with gaps are one value."""
+    value = record.fields.get(name, record.metadata.get(name, ""))
+    return collapse(str(int(value) if isinstance(value, float) and value.is_integer() else value))

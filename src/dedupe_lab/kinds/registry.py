@@ -33,8 +33,9 @@ def register_kind(kind: Kind[Any] | type[Kind[Any]]) -> str:
         raise InputError(f'{about} has the built-in name "{kind.name}"; give it another')
     if not (isinstance(kind.schema, type) and issubclass(kind.schema, BaseModel)):
         raise InputError(f"{about} needs a pydantic model as its schema")
-    if not set(kind.meaning_fields) <= kind.schema.model_fields.keys():
-        raise InputError(f"{about} needs a tuple of its schema's fields as meaning_fields, not {kind.meaning_fields!r}")
+    for part in ("meaning_fields", "describing_fields", "equal_fields"):
+        if not set(names := getattr(kind, part)) <= kind.schema.model_fields.keys():
+            raise InputError(f"{about} needs a tuple of its schema's fields as {part}, not {names!r}")
     _own_kinds[slug(kind.name)] = kind
     return kind.name
 

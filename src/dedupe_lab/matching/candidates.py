@@ -13,7 +13,7 @@ from dedupe_lab.matching.archive import Archive, Member
 from dedupe_lab.matching.index import SPARE, best_of
 from dedupe_lab.matching.items import Item, similarities
 from dedupe_lab.matching.policy import Policy
-from dedupe_lab.matching.twins import keys_of
+from dedupe_lab.matching.twins import keys_of, text_key
 
 _ROWS_AT_ONCE = 1000
 
@@ -42,6 +42,18 @@ class CandidateSearch:
         self._nearest = dict(zip(searched, nearest, strict=True))
         self.archived = {seq for seqs in (*nearest, *self._filed.values()) for seq in seqs}
         loaded = archive.load(self.archived)
+        # A text is indexed once, whoever had it first. Each record needs its own tenant's copy of a near text.
+        copies = {
+            text_key(items[at], loaded[seq].profile.text)
+            for at, seqs in self._nearest.items()
+            for seq in seqs
+            if items[at].profile.is_scoped
+        }
+        if copies := copies - wanted:
+            filed = archive.filed_under(copies, policy.candidates)
+            self._filed.update(filed)
+            self.archived.update(*filed.values())
+            loaded = archive.load(self.archived)
         self._known = {seq: loaded[seq] for seq in self.archived} | {item.seq: item for item in items}
         self._indexed = np.zeros(len(items), dtype=bool)
 
@@ -67,13 +79,18 @@ class CandidateSearch:
         scores = np.where(self._indexed[:at], batch_cosines, np.float32(-2))
         in_batch = [c for c in best_of(scores, policy.candidates + SPARE, policy.min_similarity) if self._indexed[c]]
         near = [self._items[column].seq for column in in_batch] + self._nearest[at]
-        filed = [seq for key in (keys.text, *keys.shared) for seq in self._filed.get(key, ())[-policy.candidates :]]
-        seqs = list({*near, *filed})
-        cosines = dict(zip(seqs, similarities(item.vector, [self._known[seq].vector for seq in seqs]), strict=True))
+        cosines = self._cosines(item, near)
         # The sort is stable, so ties go to the oldest.
         ranked = sorted(sorted(near), key=cosines.__getitem__, reverse=True)[: policy.candidates]
-        chosen = {*ranked[:1], *(seq for seq in ranked if cosines[seq] >= policy.min_similarity), *filed}
+        chosen = {*ranked[:1], *(seq for seq in ranked if cosines[seq] >= policy.min_similarity)}
+        copies = [text_key(item, self._known[seq].profile.text) for seq in chosen if item.profile.is_scoped]
+        for key in (keys.scoped_text, *keys.shared, *copies):
+            chosen.update(self._filed.get(key, ())[-policy.candidates :])
+        cosines |= self._cosines(item, list(chosen - cosines.keys()))
         return Shortlist(item, [(self._known[seq], cosines[seq]) for seq in sorted(chosen)])
+
+    def _cosines(self, item: Item, seqs: list[int]) -> dict[int, float]:
+        return dict(zip(seqs, similarities(item.vector, [self._known[seq].vector for seq in seqs]), strict=True))
 
     def _admit(self, at: int) -> Member:
         item, keys = self._items[at], self._keys[at]

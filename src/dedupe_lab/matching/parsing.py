@@ -10,8 +10,9 @@ from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.model import Record, Value, digest
 from dedupe_lab.core.patterns import compiled
 from dedupe_lab.kinds.base import Kind, Profile
+from dedupe_lab.kinds.fields import field_text
 from dedupe_lab.matching.policy import Policy
-from dedupe_lab.text.normalize import collapse, without_colours
+from dedupe_lab.text.normalize import without_colours
 from dedupe_lab.text.values import SLOT
 
 _PATTERN_SECONDS = 2
@@ -21,9 +22,7 @@ def parse_record(record: Record, kind: Kind[Any], policy: Policy) -> Profile[Any
     if policy.rule == "cosine":
         text = kind.normalized_text(record, policy.text_version)
         return Profile(text, text, None)
-    required = {
-        name.replace("_", " "): _field_text(record, name) for name in (*kind.equal_fields, *policy.equal_fields)
-    }
+    required = {name.replace("_", " "): field_text(record, name) for name in (*kind.equal_fields, *policy.equal_fields)}
     own: list[Value] = []
     if policy.incidental_patterns or policy.deciding_patterns:
         record = _under_patterns(record, kind, policy, own)
@@ -32,21 +31,21 @@ def parse_record(record: Record, kind: Kind[Any], policy: Policy) -> Profile[Any
             matched = ", ".join(sorted({value.text for value in deciding if value.type == name}))
             required[f"{name} in the text" if name in required else name] = matched
     profile = kind.profile(record, policy.text_version, policy.text_style)
+    is_scoped = bool(
+        policy.equal_fields or policy.deciding_patterns or set(kind.equal_fields) - set(kind.meaning_fields)
+    )
+    claimed = [value.text for value in own if not value.incidental]
+    values = [value for value in profile.values if not (value.incidental and any(value.text in one for one in claimed))]
     return replace(
         profile,
         text=profile.text.replace(SLOT, ""),
         fingerprint=digest(profile.fingerprint, required) if required else profile.fingerprint,
         # The nearest vectors may all be other tenants', so the latest records that could merge are compared as well.
-        keys=(*profile.keys, "required") if len(required) > len(kind.equal_fields) else profile.keys,
-        values=(*own, *profile.values),
+        keys=(*profile.keys, "required") if is_scoped else profile.keys,
+        is_scoped=is_scoped,
+        values=(*own, *values),
         required=required,
     )
-
-
-def _field_text(record: Record, name: str) -> str:
-    """7 in JSON, "7" in CSV and 7.0 in a frame with gaps are one value."""
-    value = record.fields.get(name, record.metadata.get(name, ""))
-    return collapse(str(int(value) if isinstance(value, float) and value.is_integer() else value))
 
 
 def _under_patterns(record: Record, kind: Kind[Any], policy: Policy, found: list[Value]) -> Record:

@@ -12,9 +12,11 @@ from dedupe_lab.review.corrections import unused_group_id
 from dedupe_lab.store import audits, decisions, groups
 from dedupe_lab.store.database import Database, Session
 from dedupe_lab.workflows.adoption import adopt, check_model, decided_items, store_engine
-from dedupe_lab.workflows.engine import Engine
+from dedupe_lab.workflows.engine import Engine, check_equal_fields
 from dedupe_lab.workflows.policies import choose_policy
 
+# The records are judged outside the lock, and again if more arrived meanwhile.
+_ATTEMPTS = 3
 COLUMNS = ("change", "suggestion_id", "status", "held", "other_suggestion_id", "records", "reason")
 
 
@@ -34,21 +36,28 @@ def replay(database: Database, settings: Settings, dry_run: bool, actor: str, no
     stored = store_engine(database, settings)
     engine = Engine(choose_policy(stored.kind, settings, stored.policy), settings)
     check_model(database.name, stored.policy, engine.policy)
-    items, fresh = _decide(database, engine)
-    with database.session(write=not dry_run) as session:
-        store = _read(session)
-        if len(store.group_of) != len(items):
-            items, fresh = _decide(database, engine)
-        placed = _place(session, store, items, fresh)
-        changes = _changes(store, fresh, placed)
-        if not dry_run:
-            _apply(session, store, fresh, placed, engine.policy.id, actor, notes)
-            adopt(database, engine, regrouped=True)
+    for attempts_left in reversed(range(_ATTEMPTS)):
+        items, fresh = _decide(database, engine)
+        with database.session(write=not dry_run) as session:
+            store = _read(session)
+            if len(store.group_of) != len(items):
+                if attempts_left:
+                    continue
+                # A store that is never idle could not be replayed otherwise.
+                items, fresh = _decide(database, engine)
+            placed = _place(session, store, items, fresh)
+            changes = _changes(store, fresh, placed)
+            if not dry_run:
+                _apply(session, store, fresh, placed, engine.policy.id, actor, notes)
+                adopt(database, engine, regrouped=True)
+        break
     return changes
 
 
 def _decide(database: Database, engine: Engine) -> tuple[list[Item], list[Decision]]:
     items = list(decided_items(database, engine))
+    if items:
+        check_equal_fields(engine.policy.equal_fields, engine.kind, {n for item in items for n in item.record.metadata})
     return items, engine.decide(items)
 
 

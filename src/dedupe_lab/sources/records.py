@@ -156,13 +156,17 @@ def _no_records(source: Source, rejects: list[Reject]) -> InputError:
 def read_records(source: Source, settings: Settings) -> tuple[Kind[Any], list[Record], list[Reject]]:
     """A whole source in memory, keyed as a store would key it: a repeated key is dropped, new content is a revision."""
     reader = RecordReader(settings)
+    equal_fields = [field_name(name) for name in settings.equal_fields or ()]
     records: dict[tuple[str, str], Record] = {}
     revisions: Counter[str] = Counter()
     rejects = []
     for parsed in reader.read(source):
         if isinstance(parsed, Reject):
             rejects.append(parsed)
-        elif parsed.key not in records:
+            continue
+        if parsed.key in records and reader.kind:
+            parsed = reader.kind.told_apart(parsed, records[parsed.key], equal_fields)
+        if parsed.key not in records:
             revisions[parsed.id] += 1
             records[parsed.key] = replace(parsed, revision=revisions[parsed.id])
     if reader.kind is None or not records:

@@ -58,17 +58,24 @@ class StoreArchive:
     def groups_of(self, seqs: Collection[int]) -> tuple[Groups, dict[int, Item]]:
         """The groups of these members, and the members together with their groups' first records."""
         with self._database.session() as session:
-            placed = session.run(
-                f"""SELECT p.seq, p.group_id, g.founder_seq FROM placements p JOIN groups g ON g.group_id = p.group_id
-                WHERE p.seq {among(1, INT)}""",
-                list(seqs),
+            group_of = dict(session.run(f"SELECT seq, group_id FROM placements WHERE seq {among(1, INT)}", list(seqs)))
+            founder_of = dict(
+                session.run(
+                    f"SELECT group_id, founder_seq FROM groups WHERE group_id {among(1)}", list({*group_of.values()})
+                )
             )
-            items = self._load_items(session, {*seqs, *(founder for _, _, founder in placed)})
-        # A first record that is no member, such as the twin of one, is stood in for by the oldest member at hand.
-        founder_of = {
-            group_id: founder if founder in items else seq for seq, group_id, founder in sorted(placed, reverse=True)
-        }
-        return Groups({seq: group_id for seq, group_id, _ in placed}, founder_of), items
+            items = self._load_items(session, {*seqs, *founder_of.values()})
+            # A first record that is no member, such as the twin of one, is stood in for by the group's oldest member.
+            if lacking := [group_id for group_id, founder in founder_of.items() if founder not in items]:
+                founder_of.update(
+                    session.run(
+                        f"""SELECT group_id, min(p.seq) FROM placements p JOIN members m ON m.seq = p.seq
+                        WHERE group_id {among(1)} GROUP BY group_id""",
+                        lacking,
+                    )
+                )
+                items |= self._load_items(session, set(founder_of.values()))
+        return Groups(group_of, founder_of), items
 
     def _load_items(self, session: Session, seqs: set[int]) -> dict[int, Item]:
         items = {seq: self._items[seq] for seq in seqs if seq in self._items}

@@ -106,7 +106,7 @@ class Database(ABC):
                 finally:
                     self._open = None
 
-    def ready(self, create: bool = False) -> "Database":
+    def ready(self, create: bool = False, migrate: bool = True) -> "Database":
         """Create or migrate as needed. A store from a later release is refused untouched."""
         if not self.exists():
             if not create:
@@ -114,7 +114,7 @@ class Database(ABC):
             self.create(_start)
         with self.session() as session:
             found = self._format(session)
-        if found < schema.FORMAT:
+        if found < schema.FORMAT and migrate:
             with self.session(write=True) as session:
                 for version in range(self._format(session), schema.FORMAT):
                     for statement in schema.MIGRATIONS[version]:

@@ -16,16 +16,20 @@ from dedupe_lab.store.schema import INT
 _DEFAULT_TYPE = "eval"
 
 
-def enqueue(session: Session, records: Sequence[Record], kind: Kind[Any], types: Mapping[str, str]) -> list[Queued]:
+def enqueue(
+    session: Session, records: Sequence[Record], kind: Kind[Any], types: Mapping[str, str], equal_fields: Sequence[str]
+) -> list[Queued]:
     """Add the records whose key is new, each as the next revision of its id."""
     ids = list({record.id for record in records})
-    seen = set(session.run(f"SELECT record_id, content_hash FROM records WHERE record_id {among(1)}", ids))
+    seen = {record.key: record for _, record in _select(session, kind.name, f"record_id {among(1)}", ids)}
     revisions = Counter(record_id for record_id, _ in seen)
     queued: list[Queued] = []
     first = session.last_number("records") + 1
     for record in records:
+        if record.key in seen:
+            record = kind.told_apart(record, seen[record.key], equal_fields)
         if record.key not in seen:
-            seen.add(record.key)
+            seen[record.key] = record
             revisions[record.id] += 1
             revised = record if revisions[record.id] == 1 else replace(record, revision=revisions[record.id])
             queued.append((first + len(queued), revised))
@@ -57,6 +61,11 @@ def review_facts(record: Record, kind: Kind[Any], types: Mapping[str, str]) -> d
         "severity": SEVERITIES.index(fields["severity"]),
         "type": fields.get("type") or types.get(fields["failure_type"], _DEFAULT_TYPE),
     }
+
+
+def any_has(session: Session, name: str) -> bool:
+    """Whether a stored record has this field among its metadata."""
+    return bool(session.run("SELECT 1 FROM records WHERE strpos(metadata, $1) > 0 LIMIT 1", f"{json.dumps(name)}:"))
 
 
 def decided_through(session: Session) -> int:

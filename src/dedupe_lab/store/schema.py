@@ -87,8 +87,9 @@ INDEXES = [
     "failures (prompt_hash)",
 ]
 
-# MIGRATIONS[n] holds the statements that turn format n into format n + 1.
-MIGRATIONS: dict[int, list[str]] = {1: [f"ALTER TABLE failure_vectors ADD COLUMN key_hashes {BYTES}"]}
+# MIGRATIONS[n] holds the statements that turn format n into format n + 1. A dry run applies them to a copy
+# that already has the new tables.
+MIGRATIONS: dict[int, list[str]] = {1: [f"ALTER TABLE failure_vectors ADD COLUMN IF NOT EXISTS key_hashes {BYTES}"]}
 
 
 def create_statements() -> list[str]:

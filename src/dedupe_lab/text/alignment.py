@@ -1,7 +1,7 @@
 """Aligns two texts word by word and judges the words that differ."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from rapidfuzz.distance import Indel
 
@@ -60,6 +60,11 @@ def antonym(ours: Wording, theirs: Wording) -> Conflict | None:
         for other in sorted(opposites(word) & only_theirs):
             if (word in ours.negated) == (other in theirs.negated):
                 return Conflict("opposite", ours.show(word), theirs.show(other))
+    here, there = ours.function_words - theirs.function_words, theirs.function_words - ours.function_words
+    for pair in lexicon.CONTRASTS if here and there else ():
+        for word, other in (pair, pair[::-1]):
+            if word in here and other in there:
+                return Conflict("opposite", word, other)
     return None
 
 
@@ -104,6 +109,25 @@ def swapped_roles(ours: Wording, theirs: Wording) -> Conflict | None:
                 first, second = ours.show(first), ours.show(their_first)
                 return Conflict("roles", f"{first} {shown} {second}", f"{second} {shown} {first}")
     return None
+
+
+def swapped_clauses(ours: Wording, theirs: Wording) -> Conflict | None:
+    """The same words, dealt out differently: "login works, checkout fails" and "checkout works, login fails"."""
+    if ours.content != theirs.content or len(ours.stems) != len(theirs.stems):
+        return None
+    moved = [at for at, (word, other) in enumerate(zip(ours.stems, theirs.stems, strict=True)) if word != other]
+    if len(moved) != 2 or not all(ours.stems[at] in ours.content for at in moved):
+        return None
+    here, there = _clauses(ours), _clauses(theirs)
+    # Within one clause `swapped_roles` judges, and one-word clauses are a list.
+    if len(here - there) != 2 or len(there - here) != 2 or any(len(clause) < 2 for clause in here - there):
+        return None
+    return Conflict("roles", " ".join(min(here - there)), " ".join(min(there - here)))
+
+
+def _clauses(wording: Wording) -> set[tuple[str, ...]]:
+    runs = groupby(wording.written, PUNCTUATION.__contains__)
+    return {tuple(words) for is_punctuation, words in runs if not is_punctuation}
 
 
 def _word_after(wording: Wording, cues: frozenset[str]) -> str | None:

@@ -20,6 +20,10 @@ OTHER_FUNCTION_WORDS = frozenset(
 )
 FUNCTION_WORDS = ARTICLES | PREPOSITIONS | CLAUSE_OPENERS | OTHER_FUNCTION_WORDS
 
+# Function words that are each other's opposites.
+CONTRASTS = (("before", "after"), ("some", "all"), ("some", "every"), ("only", "all"))
+DIRECTIONS = frozenset("to from into for by".split())
+
 # Words that negate what follows them, in English and the commonest other Gherkin languages.
 NEGATIONS = frozenset(
     "not no never without neither nor none non nothing nobody pas jamais aucun aucune sans nicht kein keine keinen "
@@ -50,6 +54,7 @@ PHRASES = {
     r"(?:look|looks|looked|looking)[ -]up": "lookup",
     r"(?:turn|turns|turned) down": "rejected",
     r"(?:ask|asks|asked|asking) for": "requested",
+    r"except(?: for)?|excluding|unless|other than": "not",
     r"prior to": "before",
     r"at least": "minimum",
     r"at most": "maximum",
@@ -59,9 +64,9 @@ PHRASES = {
 # Nouns whose number says which one, not how many or which version.
 NUMBERED = frozenset(
     """account agent app attempt batch block broker build bus case chunk claim client cluster connection container
-    core cpu customer db device disk dock door eth executor floor flight gate goroutine gpu host id index instance
+    core cpu customer db device disk dock door eth executor floor flight gate goroutine gpu gw host id index instance
     invoice issue item job lane machine message node offset order page part partition pid pod port process queue rack
-    record replica request retry room route row run runner sda seat server session shard slot srv stage step store
+    rank record replica request retry room route row run runner sda seat server session shard slot srv stage step store
     table task tenant terminal thread ticket transaction try turn unit user vm volume ward warehouse web week worker
     zone""".split()
 )

@@ -7,7 +7,7 @@ import regex
 from rapidfuzz.distance import Indel
 
 from dedupe_lab.core.model import Conflict, Evidence
-from dedupe_lab.text import alignment
+from dedupe_lab.text import alignment, lexicon
 from dedupe_lab.text.conflicts import first_difference, listed, rival_facts, rival_values
 from dedupe_lab.text.style import Style
 from dedupe_lab.text.values import Parsed, parse
@@ -67,7 +67,7 @@ def _conflicts(ours: Passage, theirs: Passage, similarity: float) -> list[Confli
     styles, one, other = {ours.parsed.style, theirs.parsed.style}, ours.wording, theirs.wording
     if "machine" in styles:
         return [first_difference("machine text", ours.parsed.masked, theirs.parsed.masked)]
-    if styles == {"terse"} and not _rearranged(ours, theirs):
+    if styles == {"terse"} and not _same_words(ours, theirs):
         return [first_difference("terse text", ours.parsed.masked, theirs.parsed.masked)]
     if similarity > _BLIND and one.content != other.content:
         return [replace(first_difference("unread text", ours.text, theirs.text), firm=True)]
@@ -87,7 +87,7 @@ def contradictions(ours: Passage, theirs: Passage) -> list[Conflict]:
         rival_values("identifier", ours.names, theirs.names),
         alignment.negation(one, other),
         alignment.antonym(one, other),
-        alignment.swapped_roles(one, other),
+        alignment.swapped_roles(one, other) or alignment.swapped_clauses(one, other),
     )
     is_reworded = overlap(one.content, other.content) < _REWORDED
     for conflict in filter(None, judged):
@@ -96,10 +96,16 @@ def contradictions(ours: Passage, theirs: Passage) -> list[Conflict]:
     return conflicts
 
 
-def _rearranged(ours: Passage, theirs: Passage) -> bool:
-    """The same words in another order. A program changes a word or its ending, and leaves the order alone."""
+def _same_words(ours: Passage, theirs: Passage) -> bool:
+    """The same words, rearranged or nearly as they stand. A program would change "starting" to "started", or "to" to
+    "from", and leave the order alone."""
     one, other = ours.wording, theirs.wording
     if one.content != other.content or one.negatives != other.negatives:
         return False
-    first, second = (list(dict.fromkeys(filter(side.content.__contains__, side.stems))) for side in (one, other))
-    return first != second
+    first, second = (
+        {word: form for word, form in zip(side.stems, side.written, strict=True) if word in side.content}
+        for side in (one, other)
+    )
+    same_forms = all(form.rstrip("es") == second[word].rstrip("es") for word, form in first.items())
+    same_direction = lexicon.DIRECTIONS.isdisjoint(one.function_words ^ other.function_words)
+    return list(first) != list(second) or (same_forms and same_direction)

@@ -23,9 +23,10 @@ _PRINTED = re.compile(
 _MACHINE_MARK = re.compile(
     r"""(?x)
       \w=[^\s=] | \[ | \{ | \w\( | \w:\w | :\ ?-?\d | \b0x[0-9a-f] | \b\d{1,3}(?:\.\d{1,3}){3}\b | -[0-9a-f]{4}-
-    | (?<!\w)/\w{1,80}/ | [a-z][._]-?\d | \b[a-z]{1,30}\.[a-z]{1,30}\.[A-Za-z] | \A(?:[a-z]|\S{1,60}:\ )
+    | (?<!\w)/\w{1,80}/ | [a-z][._]-?\d | \b[a-z]{1,30}\.[a-z]{1,30}\.[A-Za-z] | \A(?:[a-z](?=.*\d)|\S{1,60}:\ )
     """
 )
+_FIGURE = re.compile(r"\b\d[\d.,]*")
 _CODE_NAME = re.compile(r"[a-z][A-Z]|[a-z]_[a-z]|[A-Z]_[A-Z]")
 _WORD = re.compile(r"(?<![\w./=-])[^\W\d_]{1,30}(?![\w/=])")
 # Log messages drop these words, and people do not.
@@ -55,7 +56,9 @@ def style_of(text: str) -> Style:
     words = [word.casefold() for word in _WORD.findall(text)]
     is_sentence = len(words) > 4 and not text[0].islower() and text.rstrip("\"')").endswith((".", "?", "!"))
     person = sum(word in _PROSE_WORDS for word in words) + is_sentence + (len(words) > 10)
-    program = len(_MACHINE_MARK.findall(text))
+    figures = len(_FIGURE.findall(text))
+    # A run of figures with few words between them is a readout.
+    program = len(_MACHINE_MARK.findall(text)) + (figures > 2 and len(words) < 4 * figures)
     if program + bool(_CODE_NAME.search(text)) > person:
         return "machine"
     # The word lists are English, so they cannot vouch for a rewording in another script.

@@ -3,18 +3,23 @@
 import re
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 
 import regex
 
 from dedupe_lab.core.model import Value
 from dedupe_lab.text import lexicon
+from dedupe_lab.text.context import Context, Token
 from dedupe_lab.text.normalize import collapse, plain_punctuation, without_colours
-from dedupe_lab.text.numbers import Context, Token, type_of
+from dedupe_lab.text.numbers import type_of
 from dedupe_lab.text.shapes import DOMAIN, SHAPES
 from dedupe_lab.text.style import Style, is_request, style_of
 
 # Stands where an incidental value stood. Unicode reserves it for a program's own use, so no text holds it.
 SLOT = "\ufdd0"
+
+# Typing is slow beside reading. Past this many, values stay in the text and must be equal.
+_MOST_VALUES = 2000
 
 _NUMBER = r"(?:(?<![^\s(\[=:<])[-+])?\d{1,3}(?:,\d{3}){1,9}(?!\d)|(?:(?<![^\s(\[=:<_])[-+])?\d{1,400}"
 _TOKEN = (
@@ -28,10 +33,14 @@ _FAULT = re.compile(
     r"|\s[45]\d\d\b(?! bytes))|\bE[A-Z]{4}"
 )
 _RECURRING = re.compile(r"(?i)\b(?:every|each|only on|than|instead of|not) \Z")
-_UNIT = re.compile(r"[ -]?(%|°[CF]?|[A-Za-zµ]+)")
+_LONG_PERIODS = ("day", "week", "month", "year")
+_ABOUT_LOGINS = re.compile(r"(?i)session|log ?(?:in|on|out)|auth|sign|password for|slice")
+_UNIT = re.compile(r"[ -]?([%€£]|°[CF]?|[A-Za-zµ]+)")
 _CURRENCY = re.compile(r"(?:(?<!\S)[-+])?[$€£¥₹]\Z")
 _NAME = re.compile(r"[A-Za-z]{4,}(?=\d+\Z)")
 _PIECE = regex.compile(r"[\w\p{M}]+|\S")
+# "1 retry" and "3 retries" come from one template.
+_PLURAL = re.compile(rf"({SLOT} [a-z]{{3,30}}?)(?:ies|y|s)\b")
 _SLOTS = re.compile(rf"{SLOT}(?:[ ,:._/-]{{0,3}}{SLOT})+")
 # "at <time>", "after <duration>", "for order <id>": the phrase says as little as its value.
 _PARTICULARS = re.compile(
@@ -76,12 +85,12 @@ def parse(text: str, style: Style | None = None) -> Parsed:
     text = plain_punctuation(without_colours(text))
     style = style or style_of(text)
     text = collapse(text)
-    context = Context(text, style, style != "machine" and is_request(text))
+    context = Context(text, style, style != "machine" and is_request(text), bool(_FAULT.search(text)))
     values: list[Value] = []
     pieces: list[str] = []
     end = 0
-    scanner, types = _scanner(style == "machine" and not _FAULT.search(text))
-    for found in scanner.finditer(text):
+    scanner, types = _scanner(style == "machine" and not context.reports_fault)
+    for found in islice(scanner.finditer(text), _MOST_VALUES):
         if found.start() < end or not (located := _read(found, types[(found.lastindex or 0) - 1], context)):
             continue
         value, start, stop = located
@@ -92,7 +101,8 @@ def parse(text: str, style: Style | None = None) -> Parsed:
     if not any(map(str.isalpha, masked)) and SLOT not in text:
         # A text that is nothing but values is told apart by them.
         masked, values = text, [Value(value.type, value.text) for value in values]
-    return Parsed(style, masked, " ".join(_PIECE.findall(masked.casefold().rstrip(". "))), tuple(values))
+    template = " ".join(_PIECE.findall(_PLURAL.sub(r"\1", masked.casefold()).rstrip(".! ")))
+    return Parsed(style, masked, template, tuple(values))
 
 
 def _read(found: re.Match[str], shape: str | None, context: Context) -> tuple[Value, int, int] | None:
@@ -100,6 +110,8 @@ def _read(found: re.Match[str], shape: str | None, context: Context) -> tuple[Va
     (start, end), text = found.span(), context.text
     if shape in ("time", "address") and Token(context, start, end).word == "version":
         return Value("version", found[0]), start, end
+    if shape == "user" and not _is_user(Token(context, start, end)):
+        return None
     if shape:
         is_the_point = shape == "time" and context.style != "machine" and _asks_for_time(context, start)
         return Value(shape, found[0], not is_the_point), start, end
@@ -109,13 +121,23 @@ def _read(found: re.Match[str], shape: str | None, context: Context) -> tuple[Va
         return None
     name, incidental = typed
     unit = _UNIT.match(text, end) if name in ("duration", "size", "amount", "limit") else None
+    # Seconds and minutes blur into each other, but days are another order of things.
     if unit and (found[0][-1].isdigit() or found[0].isalpha()) and _is_unit(unit[1]):
-        end = unit.end()
+        end = end if incidental and unit[1].lower().removesuffix("s") in _LONG_PERIODS else unit.end()
+    if name == "number" and incidental and found[0][0] == "-" and len(found[0]) < 8:
+        # The sign stays as evidence.
+        start += 1
     if name in ("amount", "limit") and (currency := _CURRENCY.search(text, max(0, start - 2), start)):
         start = currency.start()
     if name == "id" and (named := _NAME.match(found[0])) and not named[0].isupper() and max(named[0].lower()) > "f":
         start += named.end()
     return Value(name, text[start:end], incidental), start, end
+
+
+def _is_user(token: Token) -> bool:
+    """In "permission for user update", a plain word after "user" is no name."""
+    is_plain = token.text.isalpha() and token.gap == " " and not token.after.startswith((" from ", " [", "("))
+    return not is_plain or token.after[1:2].isdigit() or token.context.mentions(_ABOUT_LOGINS, token.start)
 
 
 def _is_unit(word: str) -> bool:
@@ -125,7 +147,8 @@ def _is_unit(word: str) -> bool:
 
 def _asks_for_time(context: Context, start: int) -> bool:
     is_weekday = context.text[start].isalpha() and _RECURRING.search(context.text, max(0, start - 9), start)
-    return context.is_request or bool(is_weekday and "day" in context.text[start : start + 9])
+    is_stated = context.text.endswith(" is ", 0, start)
+    return context.is_request or is_stated or bool(is_weekday and "day" in context.text[start : start + 9])
 
 
 def _comparable(value: Value) -> str:

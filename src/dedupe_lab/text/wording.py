@@ -39,13 +39,15 @@ class Wording:
     cause: tuple[str, ...]
     # The words within names such as NullPointerException.
     spelled_out: frozenset[str]
+    function_words: frozenset[str]
 
     def show(self, word: str) -> str:
         return self.written[self.stems.index(word)]
 
 
 def read_wording(text: str) -> Wording:
-    written = tuple(word for word in tokens(text) if word not in lexicon.ARTICLES)
+    words = tokens(text)
+    written = tuple(word for word in words if word not in lexicon.ARTICLES)
     stems = tuple(map(stem, written))
     content = frozenset(filter(is_content, stems))
     synonyms = content.union(*(SYNONYMS[word] for word in content if word in SYNONYMS))
@@ -54,7 +56,18 @@ def read_wording(text: str) -> Wording:
     negatives = NEGATIVE_STEMS.intersection(stems)
     negated = _negated(stems) if not negatives.isdisjoint(lexicon.NEGATIONS) else frozenset()
     skeleton = tuple(word for word in stems if word not in _FILLERS)
-    return Wording(stems, written, content, synonyms, negated, negatives, skeleton, _cause(stems), spelled_out)
+    return Wording(
+        stems,
+        written,
+        content,
+        synonyms,
+        negated,
+        negatives,
+        skeleton,
+        _cause(stems),
+        spelled_out,
+        lexicon.FUNCTION_WORDS.intersection(words),
+    )
 
 
 def _cause(stems: tuple[str, ...]) -> tuple[str, ...]:

@@ -7,7 +7,10 @@ from typing import Any
 from dedupe_lab.core.errors import InputError, StoreError
 from dedupe_lab.core.logs import log
 from dedupe_lab.core.settings import OWN_RULES, Settings
+from dedupe_lab.embedding.identity import model_checksum
+from dedupe_lab.embedding.own import OWN_PREFIX
 from dedupe_lab.kinds.base import Kind
+from dedupe_lab.kinds.registry import kind_named
 from dedupe_lab.matching.archive import Member
 from dedupe_lab.matching.items import Item
 from dedupe_lab.matching.policy import RULES, Policy
@@ -20,6 +23,12 @@ from dedupe_lab.workflows.engine import Engine
 from dedupe_lab.workflows.policies import choose_policy
 
 _PAGE = 2000
+
+
+OUTDATED = (
+    "The store last decided under earlier rules. Its next decisions get a new policy id, which this audit does not "
+    "cover."
+)
 
 
 def store_location(settings: Settings) -> str:
@@ -54,14 +63,21 @@ def settle_policy(database: Database, kind: Kind[Any], settings: Settings, switc
     return engine
 
 
+def is_outdated(stored: Policy) -> bool:
+    """True if the store's next decision will carry another policy id, though nobody asked for one."""
+    checksum = stored.model_checksum or model_checksum(stored.model)
+    return stored.as_run(kind_named(stored.kind), checksum) is not stored
+
+
 def _tell_of_new_rules(session: Session, name: str, policy: Policy) -> None:
     """Once, since the store holds the new policy from here on."""
     stored = policies.current(session)
-    if not (stored and stored.rule == policy.rule and stored.rules_revision != policy.rules_revision):
+    if not (stored and stored.kind == policy.kind and is_outdated(stored)):
         return
     message = (
-        f"The matching rules have changed since {name} last decided. Earlier decisions stay as they are, new ones "
-        f"carry the policy id {policy.id}, and an audit or bound of {stored.id} does not hold for them."
+        f"The matching rules, or how the model is identified, changed since {name} last decided. Earlier decisions "
+        f"stay as they are, new ones carry the policy id {policy.id}, and an audit or bound of {stored.id} does not "
+        "hold for them."
     )
     if session.last_number("decisions"):
         message += f" To preview a regrouping, run: dedupe-lab store replay --dry-run --store {shlex.quote(name)}"
@@ -97,9 +113,11 @@ def _wanted_engine(
 
 def check_model(name: str, stored: Policy, wanted: Policy) -> None:
     if wanted.model != stored.model:
+        is_object = wanted.model.startswith(OWN_PREFIX)
+        how = "open_store(STORE).reindex(encoder)" if is_object else f"dedupe-lab store reindex --model {wanted.model}"
         raise StoreError(
             f"{name} holds vectors of {stored.model}, not {wanted.model}. Leave the model out, or change it with "
-            f"`dedupe-lab store reindex --model {wanted.model}`"
+            f"`{how}`"
         )
     if stored.model_checksum not in (None, wanted.model_checksum):
         raise StoreError(

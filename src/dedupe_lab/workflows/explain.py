@@ -22,6 +22,7 @@ class Explanation(OneRow):
     """The record's first decision as it was made. `later` lists corrections and replays; `group_id` is today's.
 
     `ignored` and `deciding` are the record's typed values. They are empty for a decision made under earlier rules.
+    With a second record, they and the pair's figures are as today's policy reads the two.
     """
 
     summary: str

@@ -2,7 +2,7 @@
 
 import pickle
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from itertools import islice
@@ -23,7 +23,6 @@ from dedupe_lab.store.database import Database
 from dedupe_lab.store.duck import DuckDatabase
 from dedupe_lab.store.local_index import index_files
 from dedupe_lab.store.location import copy_store, database_at
-from dedupe_lab.text.normalize import slug
 from dedupe_lab.workflows.adoption import settle_policy, store_engine, store_location
 from dedupe_lab.workflows.engine import Engine, check_equal_fields
 from dedupe_lab.workflows.policies import choose_policy
@@ -58,6 +57,8 @@ class Intake:
         self._database, self._settings, self._switch = database, settings, switch_policy
         self._worker: QueueWorker | None = None
         self._kind: Kind[Any] | None = None
+        self._equal_fields: Sequence[str] = ()
+        self._has_checked_fields = False
         self.start()
 
     def start(self) -> None:
@@ -72,17 +73,33 @@ class Intake:
         with self._database.session() as session:
             return store_engine(self._database, self._settings).kind if policies.current(session) else None
 
-    def expect(self, kind: Kind[Any]) -> None:
-        """Check these records' kind, and the policy asked for, against the store."""
+    def expect(self, kind: Kind[Any], field_names: Collection[str] | None = None) -> None:
+        """Check the coming records' kind and fields, and the policy asked for, against the store."""
+        if field_names is not None and not self._has_checked_fields:
+            self._check_fields(kind, field_names)
         if kind is not self._kind:
             engine = settle_policy(self._database, kind, self._settings, self._switch)
             self._kind, self._worker = kind, QueueWorker(self._database, engine)
+            self._equal_fields = engine.policy.equal_fields
+
+    def _check_fields(self, kind: Kind[Any], field_names: Collection[str]) -> None:
+        """Before the policy is adopted, so that a misspelt field does not replace a working rule."""
+        with self._database.session() as session:
+            stored = policies.current(session)
+            wanted = choose_policy(kind, self._settings, stored if stored and stored.kind == kind.name else None)
+            lacking = [name for name in wanted.equal_fields if name not in field_names]
+            check_equal_fields([name for name in lacking if not records.any_has(session, name)], kind, field_names)
+        self._has_checked_fields = True
 
     def add(self, batch: Sequence[Parsed]) -> None:
         good = [parsed for parsed in batch if isinstance(parsed, Record)]
         bad = [parsed for parsed in batch if isinstance(parsed, Reject)]
         with self._database.session(write=True) as session:
-            queued = records.enqueue(session, good, self._kind, self._settings.suggestion_types) if self._kind else []
+            queued = (
+                records.enqueue(session, good, self._kind, self._settings.suggestion_types, self._equal_fields)
+                if self._kind
+                else []
+            )
             rejects.mark_mended(session, [record for _, record in queued])
             rejects.set_aside(session, bad)
         for reject in bad:
@@ -139,13 +156,12 @@ def ingest(
     with spooled(parsed for source in sources for parsed in reader.read(source)) as batches, ExitStack() as stack:
         if reader.kind and not database.exists():
             # A policy that cannot be used must not leave an empty store behind.
-            Engine(choose_policy(reader.kind, settings), settings)
-        if reader.kind:
-            check_equal_fields(map(slug, settings.equal_fields or ()), reader.kind, reader.field_names)
+            policy = Engine(choose_policy(reader.kind, settings), settings).policy
+            check_equal_fields(policy.equal_fields, reader.kind, reader.field_names)
         target = stack.enter_context(_scratch_copy(database)) if dry_run else database.ready(create=True)
         intake = Intake(target, settings, switch_policy)
         if reader.kind:
-            intake.expect(reader.kind)
+            intake.expect(reader.kind, reader.field_names)
         for batch in batches:
             intake.add(batch)
         intake.drain(on_batch)
@@ -171,7 +187,7 @@ def _scratch_copy(database: Database) -> Iterator[Database]:
         copy = DuckDatabase(Path(folder, "store.duckdb"), 0)
         copy.name = database.name
         if database.exists():
-            copy_store(database.ready(), copy)
+            copy_store(database.ready(migrate=False), copy)
         if isinstance(database, DuckDatabase):
             for file, copied in zip(index_files(database.path), index_files(copy.path), strict=True):
                 if file.exists():

@@ -51,7 +51,7 @@ def _firestore_cycle(inbox: FirestoreInbox, intake: Intake, settings: Settings, 
     for documents in inbox.batches():
         batch = list(reader.parse(map(inbox.row, documents), whole_file=False))
         if reader.kind:
-            intake.expect(reader.kind)
+            intake.expect(reader.kind, reader.field_names)
         intake.add(batch)
         # Unmarked documents come again next cycle, when their keys make them no-ops.
         if not intake.drain():
@@ -89,7 +89,7 @@ def _read_file(path: Path, intake: Intake, settings: Settings) -> bool:
                 raise InputError(f"holds {reader.kind.name} records, unlike the store")
             readable = True
             if reader.kind:
-                intake.expect(reader.kind)
+                intake.expect(reader.kind, reader.field_names)
             for batch in batches:
                 intake.add(batch)
     except InputError as error:

@@ -10,6 +10,7 @@ from dedupe_lab.core.model import digest
 from dedupe_lab.core.settings import Settings
 from dedupe_lab.embedding.encoder import model_name
 from dedupe_lab.embedding.identity import model_identity
+from dedupe_lab.embedding.own import OWN_PREFIX
 from dedupe_lab.kinds.fields import as_text
 from dedupe_lab.search.index import Query, SearchIndex
 from dedupe_lab.sources.readers import Source, is_path, read_sheet
@@ -29,7 +30,7 @@ def open_index(source: Source, settings: Settings) -> SearchIndex:
             raise InputError("the store holds no records")
         return SearchIndex.build(kind, records, model, settings, [str(reject) for reject in rejects])
 
-    if not is_path(source):
+    if not is_path(source) or model.startswith(OWN_PREFIX):
         return build()
     chosen = settings.reading, settings.text_version, model, settings.embedding_url
     name = digest(str(source), str(Path(source).resolve()), chosen)[:24]

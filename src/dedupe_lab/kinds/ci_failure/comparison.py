@@ -19,6 +19,8 @@ Verdict = tuple[float, str, Conflict | None]
 _SURE, _LIKELY, _POSSIBLE, _FAINT, _UNRELATED = 0.95, 0.90, 0.75, 0.62, 0.3
 _SAME_LINE = 0.6
 _SAME_CAUSE = 0.7
+# Tools cut long lines at a fixed length, so longer values earlier in a line move its end by a few characters.
+_LONG_LINE, _CUT_CHARACTERS = 250, 12
 
 
 def compare_signatures(ours: Signature, theirs: Signature, similarity: float) -> Evidence:
@@ -61,18 +63,25 @@ def _signals(ours: Signature, theirs: Signature) -> dict[str, float]:
 
 def _are_twins(ours: Signature, theirs: Signature) -> bool:
     """The lines that report the cause are the same, in any order. A failure with no log is known by its errors."""
-    if ours.log_causes and theirs.log_causes:
+    if bool(ours.log_causes) == bool(theirs.log_causes):
         return not (_lines_only(ours, theirs) or _lines_only(theirs, ours))
     return ours.cause_templates == theirs.cause_templates
 
 
 def _lines_only(ours: Signature, theirs: Signature) -> list[str]:
-    """A tool that repeats a shared line behind its own prefix adds nothing."""
+    """A tool that repeats a shared line behind its own prefix adds nothing, and nor does one that cuts it later."""
     shared = ours.templates.keys() & theirs.templates.keys()
     endings = tuple(f" : {template}" for template in shared if template.count(" ") > 2)
+    long = [template for template in theirs.templates if len(template) > _LONG_LINE]
     return [
-        line for template, line in ours.templates.items() if template not in shared and not template.endswith(endings)
+        line
+        for template, line in ours.templates.items()
+        if not (template in shared or template.endswith(endings) or any(_cut_apart(template, other) for other in long))
     ]
+
+
+def _cut_apart(one: str, other: str) -> bool:
+    return abs(len(one) - len(other)) < _CUT_CHARACTERS and (one.startswith(other) or other.startswith(one))
 
 
 def _alike(ours: frozenset[str], theirs: frozenset[str]) -> float:

@@ -15,7 +15,7 @@ from dedupe_lab.text.values import SLOT, Parsed, parse
 from dedupe_lab.text.wording import exception_types
 from dedupe_lab.text.words import name_parts, stem
 
-_LINE_CHARACTERS = 600
+_LINE_CHARACTERS = 2000
 _LOG_LINES = 3000
 _CAUSE_LINES = 40
 _CONTINUING_LINES = 5
@@ -50,10 +50,14 @@ _NOT_FAILED = re.compile(
     r"|(?:\.\.\. ?(?:ok|ignored|skipped.*)| (?:PASSED|SKIPPED)\b.*)$"
 )
 _TAG = re.compile(r"^(?:##\[\w+\]|\[ERROR\]|npm (?:ERR!|error)|E {2,}|#\d+ (?:\d+\.\d+ )?)\s*")
-_FOLDERS = re.compile(r"(?<![\w:/.@-])(?:[A-Z]:)?(?:[/\\][\w.@~-]{1,100}){2,30}[/\\]")
+# The folders of a file differ with the checkout. Those of a route or of a system's configuration say what it is.
+_FOLDERS = re.compile(
+    r"(?<![\w:/.@-])(?!/etc/|/api/)(?:[A-Z]:)?(?:[/\\][\w.@~-]{1,100}){2,30}[/\\]"
+    r"(?=[\w$-]{1,100}(?:\.[\w-]{1,20}){1,5}(?![\w./\\-]*[/\\]))"
+)
 # Where an error was reported. One broken name is reported in many files and modules.
 _LOCATION = re.compile(r"^[\w./\\-]{1,200}\.\w{1,6}(?::\[?\d+(?:[:,]\d+)?\]?|\(\d+,\d+\)):? ")
-_MODULE = re.compile(r"\b(?:on|for) project \S+")
+_MODULE = re.compile(r"(?:(?<=\) )|(?<=goal )|(?<=dependencies ))(?:on|for) project \S+")
 _NAMES_SOMETHING = re.compile(r"['\"`]\w|\w[._]\w|[a-z][A-Z]")
 _WORD = re.compile(r"[^\W\d_][\w$]*")
 _THROWN = re.compile(r"^[\w.$]+(?:Error|Exception|Failure)\b")
@@ -63,7 +67,10 @@ _ASSERTION_WORDS = frozenset(
 )
 _TEST_WORDS = frozenset("test should spec py js ts case".split())
 # The version in an artifact's coordinates or file name changes from build to build, while the break stays the same.
-_ARTIFACT_VERSION = re.compile(r"(:[a-z][\w.-]{0,100}:|-(?=[\w.-]{1,60}\.(?:jar|pom)\b))(\d+\.[\w.-]*\w)")
+_ARTIFACT_VERSION = re.compile(
+    r"((?<![\w./:])(?<!\w-)[a-z][\w.-]{0,100}(?::[a-z][\w.-]{0,100}){1,3}:|-(?=[\w.-]{1,60}\.(?:jar|pom)\b))"
+    r"(\d+\.[\w.-]*\w)"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,6 +127,9 @@ def read_signature(fields: Mapping[str, Any], is_prose: bool = False) -> Signatu
     errors = _lines(line for error in fields["errors"][:_CAUSE_LINES] for line in error.split("\n", 20)[:20])
     frames = {line: found for line in dict.fromkeys(errors + log) if (found := parse_frame(line))}
     prose = [line for line in log if (line not in frames or "panicked" in line) and not names_a_test(line)]
+    # pytest's summary gives a test and its error on one line.
+    if not any(line.startswith("E  ") for line in prose):
+        prose += [f"E  {line.partition(' - ')[2]}" for line in log if " - " in line and names_a_test(line)]
     stated = [line for line in errors if not _BOILERPLATE.search(line)]
     causes = _cause_lines(prose, fall_back=all(map(_ENDING.search, stated)))
     masked_errors, masked_causes = [_masked(line) for line in stated], [_masked(line) for line in causes]
@@ -198,8 +208,6 @@ def _masked(line: str) -> Parsed:
     if (located := _LOCATION.match(line)) and _NAMES_SOMETHING.search(line, located.end()):
         ignored.append(Value("location", located[0].rstrip(": "), True))
         line = line[located.end() :]
-    # A long line was probably cut, and its last word with it.
-    line = line if len(line) < 250 else line[:400].rsplit(" ", 1)[0]
     ignored += [Value("folder", found, True) for found in _FOLDERS.findall(line)]
     ignored += [Value("artifact version", version, True) for _, version in _ARTIFACT_VERSION.findall(line)]
     parsed = parse(_ARTIFACT_VERSION.sub(rf"\1{SLOT}", _FOLDERS.sub("", line)), "machine")

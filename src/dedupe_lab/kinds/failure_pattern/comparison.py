@@ -6,6 +6,7 @@ from typing import Any
 
 from dedupe_lab.core.model import Conflict, Evidence
 from dedupe_lab.text import alignment
+from dedupe_lab.text.conflicts import first_difference
 from dedupe_lab.text.normalize import is_placeholder, shorten
 from dedupe_lab.text.passages import Passage, compare_passages, contradictions, read_passage
 from dedupe_lab.text.style import Style
@@ -13,6 +14,8 @@ from dedupe_lab.text.style import Style
 # A trigger with fewer content words, such as "Timeout", names a sort of failure and not what happened.
 _TELLING_WORDS = 5
 _ANOTHER_STORY = 0.5
+# About what the encoder reads. The rest of a description is still compared on its own.
+_JOINED_CHARACTERS = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +34,9 @@ def read_pattern(fields: Mapping[str, Any], style: Style | None) -> Pattern:
     descriptions = {name: read_passage(text, style) for name, text in texts.items()}
     adds_words = any(not passage.wording.content <= trigger.wording.content for passage in descriptions.values())
     if adds_words and len(trigger.wording.content) < _TELLING_WORDS:
-        sentences = [text.rstrip(".") + "." for text in (fields["trigger_condition"], *texts.values())]
+        sentences = [
+            text[:_JOINED_CHARACTERS].rstrip(".") + "." for text in (fields["trigger_condition"], *texts.values())
+        ]
         subject = read_passage(" ".join(sentences), style)
     synonyms = trigger.wording.synonyms.union(*(passage.wording.synonyms for passage in descriptions.values()))
     return Pattern(trigger, descriptions, subject, synonyms)
@@ -39,6 +44,9 @@ def read_pattern(fields: Mapping[str, Any], style: Style | None) -> Pattern:
 
 def compare_patterns(ours: Pattern, theirs: Pattern, similarity: float) -> Evidence:
     evidence = compare_passages(ours.subject, theirs.subject, similarity)
+    is_joined = ours.subject is not ours.trigger or theirs.subject is not theirs.trigger
+    if is_joined and (conflicts := _between_triggers(ours.trigger, theirs.trigger)):
+        return replace(evidence, conflicts=conflicts)
     if evidence.firm_conflict or not (ours.descriptions and theirs.descriptions):
         return evidence
     # One extractor's title may be another's summary.
@@ -48,6 +56,15 @@ def compare_patterns(ours: Pattern, theirs: Pattern, similarity: float) -> Evide
         if objection := _objection(one, ours, other, theirs):
             return replace(evidence, conflicts=(replace(objection, name=name),))
     return evidence
+
+
+def _between_triggers(one: Passage, other: Passage) -> tuple[Conflict, ...]:
+    """A shared title must not smooth over what the triggers themselves would be kept apart for."""
+    if one.parsed.template == other.parsed.template:
+        return ()
+    found = tuple(contradictions(one, other))
+    is_exact = any(side.parsed.style == "machine" or not any(map(str.isalpha, side.text)) for side in (one, other))
+    return found or ((first_difference("machine text", one.parsed.masked, other.parsed.masked),) if is_exact else ())
 
 
 def _objection(one: Passage, ours: Pattern, other: Passage, theirs: Pattern) -> Conflict | None:

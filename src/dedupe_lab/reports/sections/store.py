@@ -10,7 +10,7 @@ from dedupe_lab.reports.charts import BLUE, GREY, Chart
 from dedupe_lab.review import audit
 from dedupe_lab.store import activity
 from dedupe_lab.store.suggestions import Selection, listing
-from dedupe_lab.workflows.adoption import open_database, store_engine
+from dedupe_lab.workflows.adoption import OUTDATED, is_outdated, open_database, store_engine
 
 _SHOWN = ("suggestion_id", "status", "severity", "trace_count", "recurrences", "title")
 _DATES = {"minute": "%H:%M", "hour": "%d %b %Hh", "day": "%d %b", "week": "%d %b"}
@@ -39,6 +39,8 @@ class StoreHealth:
         else:
             audited = "No merge of this policy has been audited; start with `dedupe-lab audit --out sheet.csv`."
             tile = Tile("Audited false merges", "unknown", "no verdicts yet")
+        if is_outdated(self.policy):
+            audited += f" {OUTDATED}"
         figures = {
             "false_merge_rate": live["false_merge_rate"],
             "false_merge_rate_interval": live["bound"] and [0, live["bound"]],

@@ -189,6 +189,7 @@ class Library:
         return [self.lookup(waiting[number]) for number in sorted(waiting)]
 
     def stats(self) -> ReuseStats:
+        """Counts of lookups by outcome, and the diagnoser calls that were saved."""
         with self._database.session() as session:
             return ReuseStats(**diagnoses.statistics(session))
 
