@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test lint lab data bench
+.PHONY: demo test lint lab data adapter bench
 
 demo: $(VENV)/.base
 	@$(BIN)/dedupe-lab demo
@@ -23,9 +23,13 @@ lab: $(VENV)/.lab
 data: $(VENV)/.base
 	$(BIN)/dedupe-lab data build data
 
+adapter: $(VENV)/.lab
+	OMP_NUM_THREADS=1 $(BIN)/python training/build.py
+
 bench: $(VENV)/.bench
 	@test -n "$(DATA)" || { echo "usage: make bench DATA=FOLDER"; exit 2; }
 	$(BIN)/python benchmarks/accuracy.py "$(DATA)"
+	$(BIN)/python benchmarks/tuning.py "$(DATA)"
 	$(BIN)/python benchmarks/calibration.py "$(DATA)"
 	$(BIN)/python benchmarks/search.py "$(DATA)"
 	$(BIN)/python benchmarks/speed.py "$(DATA)"

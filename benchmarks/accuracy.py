@@ -28,14 +28,14 @@ STUDIED = {
 
 class CachedEncoder:
     def __init__(self, study: Study) -> None:
-        self._embedder = study.engine.embedder
+        self._embedder = study.baseline.engine.embedder
 
     def encode(self, texts, **_):
         return self._embedder.embed([texts] if isinstance(texts, str) else list(texts)).vectors
 
 
 def semhash(study: Study) -> list[Scored]:
-    """SemHash at its default threshold, on the cosine rule's text and the same model."""
+    """SemHash at its default threshold, on the cosine rule's text and the plain model."""
     from semhash import SemHash
 
     records = study.dataset.records

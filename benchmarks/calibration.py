@@ -1,7 +1,6 @@
 """What `calibrate` reaches on groups that it was not given. All records are replayed; only those groups are scored."""
 
 import time
-from collections import Counter, defaultdict
 from dataclasses import replace
 
 from accuracy import brief, pooled
@@ -27,13 +26,8 @@ def cross_validated(study: Study, folds: int, budget: float, seed: int, verifier
         scored.append([one for one in score_decisions(decisions, truth) if one.decision.record_id not in given])
         shrinking.append(result.queue_reduction)
         certified += result.certified
-    spread = defaultdict(set)
-    for one in (one for some in scored for one in some):
-        spread[one.true_group].add(one.decision.group_id)
-    tens = [len(spread[group]) <= 2 for group, size in Counter(truth.values()).items() if size == 10]
     return [
         brief(pooled(scored)),
-        f"{sum(tens)} of {len(tens)}" if tens else "",
         f"{sum(shrinking) / folds:.2f}",
         f"{certified} of {folds}",
         f"{(time.perf_counter() - started) / folds:.0f}",
@@ -45,7 +39,7 @@ def main() -> None:
     arguments.add_argument("--verifier", help="a cross-encoder to add")
     arguments.add_argument("--only", help="one data set's name")
     options = arguments.parse_args()
-    figures = ("False / recall", "Ten-trace issues in 1 or 2", "Queue reduction", "Certified", "Seconds a fit")
+    figures = ("False / recall", "Queue reduction", "Certified", "Seconds a fit")
     print_row("Data", "Budget", "Seed", *figures, header=True)
     for name, folds, budget in (("bdd-sylius", 2, 0.01), ("patterns-incidents", 5, 0.03)):
         if (options.data / name).exists() and options.only in (None, name):

@@ -1,5 +1,6 @@
 """Records for tests."""
 
+import gzip
 import json
 import math
 import sys
@@ -102,3 +103,20 @@ def true_groups(name="failure_patterns"):
 def by_truth(row):
     truth = true_groups()
     return "Same" if truth[row["a"]] == truth[row["b"]] else "different "
+
+
+class Placed:
+    """An encoder that puts each text on a circle, at the angle of the first of these words that it holds."""
+
+    def __init__(self, **degrees):
+        self.degrees, self.revision = degrees, repr(degrees)
+
+    def encode(self, texts):
+        angles = [next(math.radians(at) for word, at in self.degrees.items() if word in text) for text in texts]
+        return [[math.cos(angle), math.sin(angle)] for angle in angles]
+
+
+def unpack(name):
+    """A store that a release wrote, as a file in the working folder."""
+    Path(name).write_bytes(gzip.decompress((ROOT / "tests" / "fixtures" / f"{name}.gz").read_bytes()))
+    return name

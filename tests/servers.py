@@ -5,6 +5,7 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -12,6 +13,7 @@ import uuid
 import zlib
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -92,6 +94,28 @@ def firestore_emulator():
         try:
             wait_until(lambda: _listening(port))
             yield f"127.0.0.1:{port}"
+        finally:
+            process.kill()
+
+
+@contextmanager
+def chat_server(model):
+    port = free_port()
+    command = [
+        Path(sys.executable).with_name("transformers"),
+        "serve",
+        model,
+        "--host",
+        "127.0.0.1",
+        "--port",
+        str(port),
+    ]
+    with subprocess.Popen(
+        [*command, "--dtype", "float32"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as process:
+        try:
+            wait_until(lambda: _listening(port) or process.poll() is not None, 300)
+            yield f"http://127.0.0.1:{port}/v1"
         finally:
             process.kill()
 

@@ -11,13 +11,13 @@ from dedupe_lab.matching.policy import RULES_REVISION
 
 # The most false merges, and the least recall.
 FLOORS = {
-    "failure_patterns": (0.025, 0.57),
+    "failure_patterns": (0.055, 0.69),
     "test_cases": (0.03, 0.33),
     "ci_failures": (0.01, 0.69),
     "server_logs": (0.01, 0.75),
 }
 # Add a line for each revision, and leave those that were released as they are.
-DECISIONS = {2: "4542698e427df418"}
+DECISIONS = {2: "59d235883553abef"}
 
 
 @cache

@@ -82,7 +82,7 @@ def test_four_ingests_a_reviewer_and_a_reader_share_a_store(store, undisturbed, 
         assert not broken_invariants(store)
         time.sleep(0.2)
     assert [(process.communicate()[1], process.returncode) for process in processes] == [("", 0)] * 4
-    assert sorted(row["record_id"] for row in decided(store)) == sorted(
+    assert sorted(row["record_id"] for row in notebook.decisions() if row["action"] == "ingest") == sorted(
         [*(r["id"] for r in records), *(f"twin{n}" for n in range(4))]
     )
     assert len({group_of(store)[f"twin{n}"] for n in range(4)}) == 1

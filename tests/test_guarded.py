@@ -65,7 +65,7 @@ def second(*records, **settings):
 def test_a_deciding_difference_blocks_the_merge_and_is_named(one, other, conflict):
     decision = second(pattern("a", one), pattern("b", other))
     assert decision["outcome"] == "created" and conflict in decision["reason"]
-    assert decision["similarity"] > 0.65
+    assert second(pattern("a", one), pattern("b", other), threshold=0.01)["outcome"] == "created"
 
 
 @pytest.mark.parametrize(
@@ -172,7 +172,7 @@ def test_the_cosine_rule_gives_the_published_baseline(folder, false, recall):
 def test_our_figures_agree_with_the_independent_scorer_on_both_stores(folder, store, cli):
     dataset = outside(f"datasets/{folder}")
     dl.ingest(dataset, store)
-    Path("decisions.jsonl").write_text(cli("decisions", "--store", store, "--format", "jsonl").out)
+    Path("decisions.jsonl").write_text(cli("decisions", "--current", "--store", store, "--format", "jsonl").out)
     scorer = [sys.executable, outside("score.py"), dataset / "groups.csv", "decisions.jsonl"]
     theirs, ours = json.loads(subprocess.check_output(scorer)), open_study(dataset).figures()
     for name in ("false_merge_rate", "merge_recall", "surfaced_recall", "link_precision"):

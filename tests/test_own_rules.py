@@ -109,7 +109,7 @@ def test_a_store_remembers_its_rules_and_a_replay_mends_a_wrong_merge(cli):
     dl.ingest(records, "s.duckdb")
     first = dl.open_store("s.duckdb").policy.id
     Path("dedupe-lab.toml").write_text('equal_fields = ["service"]\n')
-    assert "with other equal_fields" in cli("ingest", records, "--store", "s.duckdb").err
+    assert "with a change to its equal_fields" in cli("ingest", records, "--store", "s.duckdb").err
     assert cli("store", "replay", "--store", "s.duckdb", "--format", "jsonl").rows[0]["records"] == ["b"]
     Path("dedupe-lab.toml").unlink()
     dl.ingest([pattern("c", service="search"), pattern("d", service="mail")], "s.duckdb")

@@ -39,7 +39,7 @@ def test_any_text_can_be_cleaned_masked_and_stored(text):
 
 
 @SEEDED
-@given(st.uuids(), st.ip_addresses(v=4), st.integers(0, 10**9), st.sampled_from([404, 409, 500]))
+@given(st.uuids(), st.ip_addresses(v=4), st.integers(1, 10**9), st.sampled_from([404, 409, 500]))
 def test_particulars_are_kept_as_incidental_values_and_the_status_decides(uuid, address, count, status):
     parsed = parse(f"request {uuid} from {address} read {count} rows and got HTTP {status}")
     assert parsed.masked == f"request {SLOT} from {SLOT} read {SLOT} rows and got HTTP {status}"

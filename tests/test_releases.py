@@ -1,6 +1,5 @@
 """What release 1 wrote, and what was written against it. The files in fixtures/ are never made again."""
 
-import gzip
 import json
 import os
 import shutil
@@ -10,7 +9,18 @@ from pathlib import Path
 
 import papermill
 import pytest
-from samples import DATA, FEATURES, PATTERNS, ROOT, broken_invariants, group_of, pattern, sample_patterns, write_jsonl
+from samples import (
+    DATA,
+    FEATURES,
+    PATTERNS,
+    ROOT,
+    broken_invariants,
+    group_of,
+    pattern,
+    sample_patterns,
+    unpack,
+    write_jsonl,
+)
 
 import dedupe_lab as dl
 from dedupe_lab import workbench
@@ -25,11 +35,6 @@ FIXTURES = ROOT / "tests" / "fixtures"
 @pytest.fixture(autouse=True)
 def as_a_new_process():
     policies._warn_once.cache_clear()
-
-
-def unpack(name):
-    Path(name).write_bytes(gzip.decompress((FIXTURES / f"{name}.gz").read_bytes()))
-    return name
 
 
 def test_a_store_of_format_1_opens_whole(cli):

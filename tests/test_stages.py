@@ -21,11 +21,16 @@ import dedupe_lab as dl
 from dedupe_lab.core.model import Conflict, Decision, Evidence
 from dedupe_lab.evaluation.study import open_study
 from dedupe_lab.kinds.registry import KINDS
-from dedupe_lab.matching.grouping import Arrival, Groups, Scored, SecondLooks, group
+from dedupe_lab.matching import grouping
 from dedupe_lab.matching.judges import Judges
 from dedupe_lab.matching.policy import Verifier, builtin_policy
+from dedupe_lab.matching.scored import Arrival, Groups, Scored, SecondLooks
 
 POLICY = builtin_policy("guarded", KINDS["text"], "any")
+
+
+def group(arrivals, earlier, looks, policy):
+    return grouping.group(arrivals, earlier, looks, policy, KINDS["text"].defaults.link_odds)
 
 
 def scored(seq, score, *conflicts):
@@ -41,13 +46,13 @@ CHAIN = [arrival(1), arrival(2, scored(1, 0.9)), arrival(3, scored(2, 0.9))]
 
 def test_grouping_asks_for_the_first_record_which_can_object_and_changes_no_argument():
     earlier, looks = Groups(), SecondLooks()
-    assert group(CHAIN, earlier, looks, POLICY).founders_wanted == [(3, 1)]
-    looks.founders[3, 1] = scored(1, 0.5, Conflict("status code", "422", "409"))
+    assert group(CHAIN, earlier, looks, POLICY).pairs_wanted == [(3, 1)]
+    looks.pairs[3, 1] = scored(1, 0.5, Conflict("status code", "422", "409"))
     before = copy.deepcopy((earlier, looks))
     grouped = group(CHAIN, earlier, looks, POLICY)
     assert [decision.group_id for decision in grouped.decisions] == ["g1", "g1", "g3"]
     assert "409 (in member r1)" in grouped.decisions[2].reason
-    assert not grouped.founders_wanted and (earlier, looks) == before
+    assert not grouped.pairs_wanted and (earlier, looks) == before
 
 
 def test_the_verifier_is_asked_only_about_merges_in_doubt():

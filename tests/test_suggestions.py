@@ -161,7 +161,8 @@ def test_a_dry_run_makes_no_store(tmp_path):
 def test_a_store_decides_as_the_evaluation_does(store):
     dl.ingest(sample_patterns(), store, commit_size=64)
     in_memory = dl.deduplicate(sample_patterns()).decisions
-    assert decided(store) == [dict(row) for row in in_memory.select(*decided(store)[0])]
+    columns = list(in_memory[0])
+    assert list(dl.open_store(store).decisions(current=True).select(*columns)) == list(in_memory)
     assert not broken_invariants(store)
 
 
@@ -193,7 +194,7 @@ def test_explain_shows_the_decision_as_made_and_why_two_are_apart(store):
         f"The orders API returned {status} when the agent saved cart 8812{n}"
         for n, status in enumerate((409, 422, 409))
     ]
-    dl.ingest([pattern(id_, text) for id_, text in zip("abc", texts, strict=True)], store)
+    dl.ingest([pattern(id_, text) for id_, text in zip("abc", texts, strict=True)], store, model="all-MiniLM-L6-v2")
     opened = dl.open_store(store)
     alone = opened.explain("b")
     assert alone.policy.startswith("guarded at 0.85") and "8812" not in alone.masked_text and "422" in alone.masked_text

@@ -29,7 +29,7 @@ def in_each_kind(template, *values):
         ("The importer dropped {} invoices because the disk failed", "nine", "4,310", "count"),
         ("cannot resolve object {}", "d41c9ab", "77e0f3b2a9", "id"),
         ("pod mailer-{} failed to start", "6b8d5c7f49-zt4wq", "f7c64d98b-kk2rn", "id"),
-        ("The refund for order {} failed twice", "PX-20417", "PX-771030", "id"),
+        ("The refund for parcel {} failed twice", "PX-20417", "PX-771030", "id"),
         ("handshake failed with {}", "198.51.100.7:50112", "203.0.113.90:41007", "address"),
         ("login failed for user={}", "okoro", "lindqvist", "user"),
         ("cannot open {}/.kiosk/state", "/home/okoro", "/Users/lindqvist", "home folder"),

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         open_store,
         prepare,
         search,
+        train,
     )
     from dedupe_lab.core.model import Conflict, Evidence, Record
     from dedupe_lab.kinds.base import Kind, Profile
@@ -42,6 +43,7 @@ __all__ = [
     "open_store",
     "prepare",
     "search",
+    "train",
 ]
 _HOMES = {
     **dict.fromkeys(("Conflict", "Evidence", "Record"), "core.model"),

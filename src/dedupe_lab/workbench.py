@@ -23,12 +23,14 @@ from dedupe_lab.reports.sections.retrieval import Retrieval
 from dedupe_lab.reports.sections.reuse import DiagnosisReuse
 from dedupe_lab.reports.sections.store import StoreHealth
 from dedupe_lab.reports.sections.thresholds import ThresholdSweep
+from dedupe_lab.reports.sections.training import TrainingReport
 from dedupe_lab.review import audit
 from dedupe_lab.review.sheets import Judged
 from dedupe_lab.sources.readers import Source, is_path
+from dedupe_lab.training.train import train
 from dedupe_lab.workflows.adoption import open_database, store_engine
 from dedupe_lab.workflows.ingest import ingest
-from dedupe_lab.workflows.policies import read_policy
+from dedupe_lab.workflows.policies import check_replaceable, read_policy
 
 __all__ = [
     "Comparison",
@@ -43,6 +45,7 @@ __all__ = [
     "open_study",
     "spot_check",
     "store_health",
+    "training",
 ]
 
 
@@ -75,6 +78,21 @@ def calibration(
     if refit:
         calibrate(study, max_false_merge_rate, verifier).save(path)
     return CalibrationReport(study, read_policy(path))
+
+
+def training(study: Study, policy_file: str | Path, steps: int | None = None) -> TrainingReport:
+    """Train an adapter, and write the policy file.
+
+    Args:
+        study: A labelled data set, under the policy to start from.
+        policy_file: Gets the adapter if it gains on the held-out labels, and else the policy as it was.
+        steps: How long to train. The default depends on the number of labels.
+    """
+    path = Path(_located(policy_file))
+    check_replaceable(path)
+    result = train(study, steps)
+    result.save(path)
+    return TrainingReport(result)
 
 
 def label_pairs(study: Study, count: int = 30, random_merges: bool = False, actor: str | None = None) -> Labeller:

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from dedupe_lab.api.store import Store
     from dedupe_lab.evaluation.calibrate import Calibration
     from dedupe_lab.reports.evaluate import Report
+    from dedupe_lab.training.train import OnStep, Training
     from dedupe_lab.workflows.deduplicate import Deduplication
     from dedupe_lab.workflows.ingest import IngestResult
     from dedupe_lab.workflows.prepare import Prepared
@@ -250,15 +251,14 @@ def calibrate(
     """
     from dedupe_lab.evaluation import calibrate as workflow
     from dedupe_lab.evaluation.study import open_study
-    from dedupe_lab.workflows.policies import read_policy
+    from dedupe_lab.workflows.policies import check_replaceable
 
     if report:
         refuse_objects(settings)
     if report and not out:
         raise InputError("a report describes a policy file, so name that file with `out`")
-    if out and Path(out).exists():
-        # Only a policy file is overwritten.
-        read_policy(Path(out))
+    if out:
+        check_replaceable(Path(out))
     study = open_study(dataset, seed, **named(settings))
     result = workflow.calibrate(study, max_false_merge_rate, verifier)
     if out:
@@ -267,4 +267,35 @@ def calibrate(
         from dedupe_lab.reports.evaluate import report_calibration
 
         report_calibration(study, dataset, Path(out), Path(report))
+    return result
+
+
+@lists_options(MatchingOptions)
+def train(
+    dataset: Location,
+    out: Location | None = None,
+    *,
+    steps: int | None = None,
+    seed: int = 0,
+    on_step: "OnStep | None" = None,
+    **settings: Unpack[MatchingOptions],
+) -> "Training":
+    """Fit an adapter to labels, and measure it on a third of them that is held out. It needs the `models` extra.
+
+    Args:
+        dataset: A folder of records with their labels, a records file, or a store with corrections.
+        out: The policy file to write. It holds the adapter if there was a gain, and else the policy as it was.
+        steps: How long to train. The default depends on the number of labels.
+        seed: Seeds the division of the labels, and the training.
+        on_step: Called as `on_step(1, left)` after each step.
+    """
+    from dedupe_lab.evaluation.study import open_corrected
+    from dedupe_lab.training import train as workflow
+    from dedupe_lab.workflows.policies import check_replaceable
+
+    if out:
+        check_replaceable(Path(out))
+    result = workflow.train(open_corrected(dataset, seed, **named(settings)), steps, on_step)
+    if out:
+        result.save(out)
     return result

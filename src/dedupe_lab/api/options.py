@@ -11,6 +11,7 @@ from dedupe_lab.core.settings import Settings, load_settings
 from dedupe_lab.embedding.own import TextEncoder, register_encoder
 from dedupe_lab.kinds.base import Kind
 from dedupe_lab.kinds.registry import register_kind
+from dedupe_lab.workflows.judges.functions import register_judge
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Names = str | Sequence[str] | None
@@ -49,11 +50,27 @@ class RuleOptions(TypedDict, total=False):
     equal_fields: Annotated[Names, "Fields that must be equal for a merge, such as service or tenant."]
 
 
+class JudgeOptions(TypedDict, total=False):
+    judge: Annotated[
+        str | Callable[[str, str], Any] | None,
+        'Settles the close calls: a function of two texts that gives the chance that they are the same, "MODULE:'
+        'FUNCTION", "llm", or "none".',
+    ]
+    judge_url: Annotated[str | None, 'The address of an OpenAI-compatible service, for the judge "llm".']
+    judge_model: Annotated[str | None, "The model to ask at that service."]
+    judge_budget: Annotated[int | None, "The most calls to the judge in one run. The default is 1,000."]
+    judge_workers: Annotated[int | None, "Calls to the judge at a time. The default is 4."]
+
+
+class ReplayOptions(RuleOptions, JudgeOptions, total=False):
+    pass
+
+
 class SearchOptions(ReadingOptions, ModelOptions, total=False):
     pass
 
 
-class MatchingOptions(SearchOptions, RuleOptions, total=False):
+class MatchingOptions(SearchOptions, RuleOptions, JudgeOptions, total=False):
     policy: Annotated[str | Path | None, "guarded (the default), cosine, or a policy file."]
     threshold: Annotated[float | None, "Merge at this score or above."]
 
@@ -97,12 +114,14 @@ def lists_options(options: type) -> Callable[[Function], Function]:
 
 
 def named(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The options, with the name of an encoder or a kind in the place of the object."""
+    """The options, with the name of an encoder, a kind or a judge in the place of the object."""
     given = dict(options)
     if not isinstance(given.get("model"), str | os.PathLike | None):
         given["model"] = register_encoder(given["model"])
     if not isinstance(given.get("kind"), str | None):
         given["kind"] = register_kind(given["kind"])
+    if not isinstance(given.get("judge"), str | None):
+        given["judge"] = register_judge(given["judge"])
     return given
 
 
@@ -112,7 +131,7 @@ def settings_of(options: Mapping[str, Any], **more: Any) -> Settings:
 
 def refuse_objects(options: Mapping[str, Any]) -> None:
     """A report runs its notebooks in other processes, which an object cannot reach."""
-    for name in ("model", "kind"):
+    for name in ("model", "kind", "judge"):
         if not isinstance(options.get(name), str | os.PathLike | None):
             raise InputError(
                 f"a report cannot use an object as `{name}`; measure it in a notebook with workbench.open_study instead"

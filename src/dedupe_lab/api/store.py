@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Unpack
 
-from dedupe_lab.api.options import RuleOptions, lists_options, named
+from dedupe_lab.api.options import ReplayOptions, lists_options, named
 from dedupe_lab.core.settings import Settings, load_settings
 from dedupe_lab.core.tables import Table
 from dedupe_lab.embedding.own import TextEncoder
@@ -107,7 +107,7 @@ class Store:
 
         return export_labels(self._database, self._engine(), Path(folder))
 
-    @lists_options(RuleOptions)
+    @lists_options(ReplayOptions)
     def replay(
         self,
         policy: str | Path | None = None,
@@ -116,7 +116,7 @@ class Store:
         dry_run: bool = False,
         actor: str | None = None,
         notes: str | None = None,
-        **rules: Unpack[RuleOptions],
+        **rules: Unpack[ReplayOptions],
     ) -> Table:
         """Regroup under today's rules or another policy, and list what splits and joins.
 
@@ -127,11 +127,16 @@ class Store:
             actor: Who the changes are recorded for.
             notes: Why; kept in the audit trail.
         """
-        settings = self._with(policy=policy, threshold=threshold, **rules)
+        settings = self._with(policy=policy, threshold=threshold, **named(rules))
         return replay.replay(self._database, settings, dry_run, self._settings.acting(actor), notes)
 
     def reindex(self, model: str | Path | TextEncoder | None = None) -> Policy:
-        """Embed the records again, with another model if one is named. No record changes its group."""
+        """Embed the records again. No record changes its group.
+
+        Args:
+            model: A name, a folder or an encoder object, used as it is. Without one the store keeps its model, and
+                the default model takes today's adapter.
+        """
         return adoption.reindex(self._database, self._with(**named({"model": model})))
 
     def draw_audit(self, size: int = 50, *, days: float = 30, seed: int = 0) -> Table:

@@ -70,6 +70,7 @@ def _summary(result: "IngestResult") -> str:
 
     counts = {
         "already known": result.already_known,
+        "joined to an older group": result.joined,
         "recurred after a verdict": result.recurrences,
         "with possible duplicates": result.with_possible_duplicates,
         "set aside": result.set_aside,

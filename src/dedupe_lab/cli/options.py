@@ -42,6 +42,13 @@ _SETTINGS: dict[str, Any] = {
     "equal_fields": Annotated[
         list[str] | None, Option("--equal-field", help="A field that must be equal for a merge. Repeatable.")
     ],
+    "judge": Annotated[
+        str | None, Option(help="Who settles the close calls: a Python function as MODULE:FUNCTION, llm, or none.")
+    ],
+    "judge_url": Annotated[str | None, Option(help="Address of the OpenAI-compatible service for --judge llm.")],
+    "judge_model": Annotated[str | None, Option(help="The model to ask at that service.")],
+    "judge_budget": Annotated[int | None, Option(help="The most calls to the judge in one run. Default: 1000.")],
+    "judge_workers": Annotated[int | None, Option(help="Calls to the judge at a time. Default: 4.")],
     "kind": Annotated[str | None, Option(help="failure_pattern, test_case, ci_failure or text. Default: inferred.")],
     "text_columns": Annotated[list[str] | None, Option("--text-column", help="A column of plain text. Repeatable.")],
     "id_column": Annotated[str | None, Option(help="The column of ids.")],
@@ -53,7 +60,8 @@ _SETTINGS: dict[str, Any] = {
 READING = ("kind", "text_columns", "id_column", "encoding")
 MODEL = ("model", "device", "scheduler")
 OWN_RULES = ("text_style", "incidental_patterns", "deciding_patterns", "equal_fields")
-POLICY = ("policy", "threshold", "text_version", *OWN_RULES, *MODEL)
+JUDGE = ("judge", "judge_url", "judge_model", "judge_budget", "judge_workers")
+POLICY = ("policy", "threshold", "text_version", *OWN_RULES, *JUDGE, *MODEL)
 
 
 def takes(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:

@@ -90,8 +90,8 @@ def _print_table(rows: Iterator[Mapping[str, Any]], columns: Sequence[str], head
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[int, int], None]]:
-    """Yields a function that takes how many records were just decided, and how many are left."""
+def progress_bar(doing: str = "Deciding") -> Iterator[Callable[[int, int], None]]:
+    """Yields a function that takes how many records or steps were just done, and how many are left."""
     if not sys.stderr.isatty():
         yield lambda decided, left: None
         return
@@ -101,7 +101,7 @@ def progress_bar() -> Iterator[Callable[[int, int], None]]:
     with Progress(
         *Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True), transient=True
     ) as bar:
-        task = bar.add_task("Deciding", total=None)
+        task = bar.add_task(doing, total=None)
 
         def advance(decided: int, left: int) -> None:
             bar.update(task, advance=decided, total=bar.tasks[0].completed + decided + left)

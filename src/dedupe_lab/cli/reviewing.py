@@ -152,7 +152,7 @@ def show(flags: Flags, suggestion_id: Id, form: Format = "table") -> None:
     parts = [
         ("Lineage", suggestion.lineage, ("trace_id", "record_id", "added_at", "reason")),
         ("History", suggestion.history, ()),
-        ("Possible duplicates", suggestion.links, ("group_id", "reason")),
+        ("Possible duplicates", suggestion.links, ("group_id", "likelihood", "reason")),
     ]
     for heading, table, brief in parts if form == "table" else ():
         if table:

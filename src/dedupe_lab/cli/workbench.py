@@ -1,4 +1,4 @@
-"""demo, init, evaluate, calibrate, labels and data."""
+"""demo, init, evaluate, calibrate, train, labels and data."""
 
 import sys
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, BadParameter, Option, Typer
 
 from dedupe_lab.cli import output
-from dedupe_lab.cli.options import POLICY, READING, Actor, Flags, Format, Seed, takes
+from dedupe_lab.cli.options import OWN_RULES, POLICY, READING, Actor, Flags, Format, Seed, takes
 
 if TYPE_CHECKING:
     from dedupe_lab.evaluation.study import Study
@@ -129,6 +129,27 @@ def calibrate(
     else:
         output.print_one(result, form)
     output.finish(failed=not result.certified)
+
+
+@app.command()
+@takes("policy", "threshold", "text_version", *OWN_RULES, "model", "device", *READING)
+def train(
+    flags: Flags,
+    dataset: Annotated[str, Argument(help="A folder with a records file and its labels, a records file, or a store.")],
+    out: Annotated[Path, Option(help="The policy file to write, with the adapter in it.")] = Path("trained.json"),
+    steps: Annotated[int | None, Option(min=1, help="How long to train. Default: by the number of labels.")] = None,
+    seed: Seed = 0,
+    form: Format = "table",
+) -> None:
+    """Tune the encoder on your groups, pairs and corrections, and measure the gain."""
+    from dedupe_lab.api import functions as api
+
+    with output.progress_bar("Training") as advance:
+        result = api.train(dataset, out, steps=steps, seed=seed, on_step=advance, **flags)
+    if form == "table":
+        print(f"{result.summary}\nWrote {out}.")
+    else:
+        output.print_one(result, form)
 
 
 def _study(flags: Flags, dataset: str, seed: int = 0) -> "Study":

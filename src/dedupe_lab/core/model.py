@@ -103,12 +103,30 @@ class Evidence:
 
 @dataclass(frozen=True, slots=True)
 class Match:
-    """A group that a record was compared with, and the member that stood for it."""
+    """A group that a record was compared with, and the member that stood for it. A link has a `likelihood`."""
 
     group_id: str
     record_id: str
     seq: int
     evidence: Evidence
+    likelihood: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Join:
+    """A group that a later record showed to be one with an older group. `match` ties their two first records."""
+
+    group_id: str
+    match: Match
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Opinion:
+    """What a user's judge said of two records. An answer that could not be understood has no `chance`."""
+
+    chance: float | None
+    reason: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,6 +144,7 @@ class Decision:
     links: tuple[Match, ...] = ()
     text: str = ""
     unread_characters: int = 0
+    joins: tuple[Join, ...] = ()
 
     @property
     def similarity(self) -> float | None:
@@ -145,6 +164,7 @@ class Decision:
             "score": closest.evidence.score if closest else None,
             "reason": self.reason,
             "possible_duplicates": [link.group_id for link in self.links],
+            "link_likelihoods": [link.likelihood for link in self.links],
         }
 
 

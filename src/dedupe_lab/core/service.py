@@ -58,6 +58,15 @@ class Service:
     def post(self, body: dict[str, Any]) -> Any:
         return self._retrying(self._post_once, body)
 
+    def chat(self, model: str, instruction: str, prompt: str, **options: Any) -> Any:
+        """The content of the reply's message."""
+        messages = [{"role": "system", "content": instruction}, {"role": "user", "content": prompt}]
+        reply = self.post({"model": model, "messages": messages, **options})
+        try:
+            return reply["choices"][0]["message"]["content"]
+        except (KeyError, IndexError, TypeError):
+            raise ServiceUnavailable(f"{self.address} sent a reply with no message") from None
+
     def _post_once(self, body: dict[str, Any]) -> Any:
         try:
             reply = self._client.post(self._url, json=body)

@@ -76,6 +76,13 @@ class Settings(BaseSettings):
     suggestion_types: dict[str, SuggestionType] = _DEFAULT_TYPES
     actor: str | None = None
 
+    # None leaves the policy's own in place.
+    judge: str | None = None
+    judge_url: str | None = None
+    judge_model: str | None = None
+    judge_budget: int = Field(1000, ge=0)
+    judge_workers: int = Field(4, ge=1, le=256)
+
     embedding_url: str | None = None
     diagnoser: str | None = None
     diagnoser_url: str | None = None

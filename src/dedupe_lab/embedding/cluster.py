@@ -12,20 +12,21 @@ _TEXTS_PER_TASK = 128
 
 
 @cache
-def _worker_encoder(model: str, device: str) -> Encoder:
+def _worker_encoder(model: str, device: str, adapter: bytes | None) -> Encoder:
     # Dask supplies the parallelism, a task to each worker thread.
-    return load_local_encoder(model, device, threads=1)
+    return load_local_encoder(model, device, threads=1, adapter=adapter)
 
 
-def _encode_on_worker(texts: Sequence[str], model: str, device: str) -> Encoded:
-    return _worker_encoder(model, device).encode(texts)
+def _encode_on_worker(texts: Sequence[str], model: str, device: str, adapter: bytes | None) -> Encoded:
+    return _worker_encoder(model, device, adapter).encode(texts)
 
 
 class ClusterEncoder:
-    def __init__(self, address: str, model: str, device: str, timeout: float) -> None:
+    def __init__(self, address: str, model: str, device: str, timeout: float, adapter: bytes | None = None) -> None:
         with needs_extra("cluster", "--scheduler"):
             import distributed  # noqa: F401
         self._address, self._model, self._device, self._timeout = address, model, device, timeout
+        self._adapter = adapter
 
     def encode(self, texts: Sequence[str]) -> Encoded:
         from distributed import Client, wait
@@ -33,7 +34,11 @@ class ClusterEncoder:
         chunks = [texts[start : start + _TEXTS_PER_TASK] for start in range(0, len(texts), _TEXTS_PER_TASK)]
         try:
             with Client(self._address, timeout=self._timeout, set_as_default=False) as client:
-                tasks = client.map(_encode_on_worker, chunks, model=self._model, device=self._device, pure=False)
+                # As a task of its own, the adapter goes to each worker once.
+                adapter = client.submit(bytes, self._adapter, pure=False) if self._adapter else None
+                tasks = client.map(
+                    _encode_on_worker, chunks, model=self._model, device=self._device, adapter=adapter, pure=False
+                )
                 while not all(task.done() for task in tasks):
                     # Dask reruns a dead worker's tasks elsewhere, but would wait for ever on a cluster with none left.
                     client.wait_for_workers(1, timeout=self._timeout)

@@ -7,6 +7,7 @@ import numpy as np
 
 from dedupe_lab.core.errors import InputError, ServiceUnavailable
 from dedupe_lab.core.settings import Settings
+from dedupe_lab.embedding.adapters import bytes_of
 from dedupe_lab.embedding.cache import Entry, VectorCache
 from dedupe_lab.embedding.encoder import SERVICE_PREFIX, Encoded, Encoder, load_local_encoder
 from dedupe_lab.embedding.identity import model_identity
@@ -70,7 +71,7 @@ class Embedder:
         return entries
 
 
-def open_embedder(model: str, settings: Settings) -> Embedder:
+def open_embedder(model: str, settings: Settings, adapter: str | None = None) -> Embedder:
     if own := registered_encoder(model):
         return Embedder(lambda: own, own.cache(settings.cache_dir))
     if model.startswith(SERVICE_PREFIX):
@@ -86,12 +87,12 @@ def open_embedder(model: str, settings: Settings) -> Embedder:
     def load() -> Encoder:
         if model.startswith(OWN_PREFIX):
             raise InputError(f"model {model} is an encoder object; call from Python, and pass the object as `model`")
+        weights = bytes_of(adapter) if adapter else None
         if settings.scheduler is None:
-            return load_local_encoder(model, settings.device)
+            return load_local_encoder(model, settings.device, adapter=weights)
         from dedupe_lab.embedding.cluster import ClusterEncoder
 
-        return ClusterEncoder(settings.scheduler, model, settings.device, settings.service_timeout)
+        return ClusterEncoder(settings.scheduler, model, settings.device, settings.service_timeout, weights)
 
-    return Embedder(
-        load, VectorCache(settings.cache_dir, model_identity(model)), 10_000 if settings.scheduler else 2000
-    )
+    identity = f"{model} {adapter}" if adapter else model_identity(model)
+    return Embedder(load, VectorCache(settings.cache_dir, identity), 10_000 if settings.scheduler else 2000)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.settings import DEFAULT_MODEL
+from dedupe_lab.embedding.adapters import unpack
 
 Vectors = NDArray[np.float32]
 SERVICE_PREFIX = "api:"
@@ -34,19 +35,24 @@ def model_name(given: str | None) -> str:
     folder = Path(given).expanduser()
     if folder.is_dir():
         return str(folder.resolve())
+    if folder.is_file():
+        raise InputError(f"model {given} is a file, and a model is a name or a folder; a policy file goes in --policy")
     if given.startswith((".", "/", "~")):
         raise InputError(f"model folder {given} does not exist")
     return given
 
 
-def load_local_encoder(model: str, device: str = "cpu", threads: int | None = None) -> Encoder:
+def load_local_encoder(
+    model: str, device: str = "cpu", threads: int | None = None, adapter: bytes | None = None
+) -> Encoder:
     from dedupe_lab.embedding.onnx import OnnxEncoder, is_onnx_export
 
+    factors = unpack(adapter) if adapter else None
     if device == "cpu" and (model == DEFAULT_MODEL or is_onnx_export(Path(model))):
-        return OnnxEncoder(None if model == DEFAULT_MODEL else Path(model), threads)
+        return OnnxEncoder(None if model == DEFAULT_MODEL else Path(model), threads, factors)
     from dedupe_lab.embedding.transformer import TransformerEncoder
 
-    return TransformerEncoder(model, device)
+    return TransformerEncoder(model, device, factors)
 
 
 def model_unavailable(model: str, error: Exception) -> InputError:

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from dedupe_lab.core.errors import InputError, needs_extra
+from dedupe_lab.embedding.adapters import Factors, change_of
 from dedupe_lab.embedding.encoder import Encoded, model_unavailable
 
 
-def _load(class_name: str, model: str, device: str) -> Any:
+def load_model(class_name: str, model: str, device: str) -> Any:
     with needs_extra("models", f"model {model} on device {device}"):
         import sentence_transformers
         import torch
@@ -32,8 +33,11 @@ def _load(class_name: str, model: str, device: str) -> Any:
 
 
 class TransformerEncoder:
-    def __init__(self, model: str, device: str = "cpu") -> None:
-        self._model = _load("SentenceTransformer", model, device)
+    def __init__(self, model: str, device: str = "cpu", factors: Factors | None = None) -> None:
+        self._model = load_model("SentenceTransformer", model, device)
+        for layer, (down, up) in (factors or {}).items():
+            weights = self._model[0].auto_model.encoder.get_submodule(layer).weight.data
+            weights += weights.new_tensor(change_of(down, up).T)
 
     def encode(self, texts: Sequence[str]) -> Encoded:
         vectors = self._model.encode(list(texts), show_progress_bar=False)
@@ -53,7 +57,7 @@ class CrossEncoderVerifier:
     """How far a cross-encoder finds two texts compatible, from 0 to 1."""
 
     def __init__(self, model: str, device: str = "cpu") -> None:
-        self._model = _load("CrossEncoder", model, device)
+        self._model = load_model("CrossEncoder", model, device)
         labels = {name.lower(): index for index, name in self._model.config.id2label.items()}
         self._contradiction = labels.get("contradiction")
 

@@ -15,7 +15,7 @@ from dedupe_lab.evaluation.rates import Trial, grouped_upper_bound, sample_neede
 from dedupe_lab.evaluation.study import Study
 from dedupe_lab.matching.judges import Judges
 from dedupe_lab.matching.pipeline import decide
-from dedupe_lab.matching.policy import Policy, Verifier
+from dedupe_lab.matching.policy import Policy, Verifier, builtin_policy
 from dedupe_lab.review.bounds import CONFIDENCE
 from dedupe_lab.workflows.engine import open_verifier
 from dedupe_lab.workflows.policies import write_policy
@@ -83,9 +83,7 @@ def calibrate(study: Study, budget: float, verifier: str | None = None) -> Calib
         raise InputError(f"the false-merge budget is a share between 0 and 1, such as 0.01 for 1%, not {budget:g}")
     study.need_labels()
     if study.policy.scorer or study.policy.verifier:
-        study = study.variant(
-            policy=study.policy.rule, text_version=study.policy.text_version, **study.policy.own_rules
-        )
+        study = study.under(_uncalibrated(study))
     base = study.policy.changed(name="calibrated", verifier=Verifier(model=verifier) if verifier else None)
     fit = _from_groups(study, base, budget) if study.dataset.groups else _from_pairs(study, base, budget)
     certificate, errors = fit.certificate, sum(wrong for _, wrong in fit.checked)
@@ -115,6 +113,13 @@ def calibrate(study: Study, budget: float, verifier: str | None = None) -> Calib
         seed=study.seed,
         policy=fit.policy,
     )
+
+
+def _uncalibrated(study: Study) -> Policy:
+    """The policy's encoder, own rules and judge, at the built-in thresholds."""
+    built_in = builtin_policy(study.policy.rule, study.kind, study.policy.model)
+    defaults = built_in.model_dump(include={"name", "threshold", "link_threshold", "scorer", "verifier"})
+    return study.policy.changed(**defaults)
 
 
 def held_out_ids(study: Study) -> set[str]:
@@ -255,7 +260,8 @@ def _verifier_effect(study: Study, policy: Policy) -> str:
         return agreements
 
     # New judges have no memory of the pairs, so the verifier really runs on each.
-    decided = decide(study.replayer.items, Judges(study.kind, lambda model: partial(timed, model)), policy)
+    judges = Judges(study.kind, lambda model: partial(timed, model), study.engine.consultant)
+    decided = decide(study.replayer.items, judges, policy)
     only = held_out_ids(study).__contains__
     helped = study.headline(decided, only)
     alone = study.headline(study.replayer.decide(policy.changed(verifier=None)), only)

@@ -1,9 +1,11 @@
-"""What people have said about a store's records, as a data set for `calibrate`."""
+"""What people have said about a store's records, as a data set for `calibrate` and `train`."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.tables import save_jsonl
+from dedupe_lab.evaluation.datasets import Dataset
 from dedupe_lab.evaluation.labels import Pair
 from dedupe_lab.store import audits, records
 from dedupe_lab.store.database import Database
@@ -12,9 +14,16 @@ from dedupe_lab.workflows.prepare import record_row
 
 
 def export_labels(database: Database, engine: Engine, folder: Path) -> int:
-    """A data set for `calibrate`: the store's records, and its corrections and audit verdicts as pairs."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is not empty, and is not overwritten; export into a new folder")
+    dataset = stored_dataset(database, engine)
+    save_jsonl(map(record_row, dataset.records), folder / "records.jsonl")
+    save_jsonl((pair.row() for pair in dataset.pairs), folder / "pairs.jsonl")
+    return len(dataset.pairs)
+
+
+def stored_dataset(database: Database, engine: Engine) -> Dataset:
+    """The store's records, and its corrections and audit verdicts as pairs."""
     with database.session() as session:
         stored = dict(records.between(session, engine.kind.name, 0, records.decided_through(session)))
         said = audits.human_verdicts(session)
@@ -32,10 +41,8 @@ def export_labels(database: Database, engine: Engine, folder: Path) -> int:
         )
         for row in said
     ]
-    kept = _newest_that_agree(pairs)
-    save_jsonl((record_row(record) | {"id": name[seq]} for seq, record in stored.items()), folder / "records.jsonl")
-    save_jsonl((pair.row() for pair in kept), folder / "pairs.jsonl")
-    return len(kept)
+    named = [replace(record, id=name[seq]) for seq, record in stored.items()]
+    return Dataset(database.name, engine.kind, named, pairs=_newest_that_agree(pairs))
 
 
 def _newest_that_agree(pairs: list[Pair]) -> list[Pair]:

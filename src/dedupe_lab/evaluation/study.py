@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.model import Decision, Evidence, digest
-from dedupe_lab.core.settings import NO_OWN_RULES, Settings, load_settings
+from dedupe_lab.core.settings import DEFAULT_MODEL, NO_OWN_RULES, Settings, load_settings
 from dedupe_lab.evaluation.datasets import Dataset, load_dataset
+from dedupe_lab.evaluation.export import stored_dataset
 from dedupe_lab.evaluation.labels import chains
 from dedupe_lab.evaluation.merges import (
     MergeRates,
@@ -24,6 +25,8 @@ from dedupe_lab.matching.judges import Pair
 from dedupe_lab.matching.pipeline import Replayer
 from dedupe_lab.matching.policy import Policy
 from dedupe_lab.sources.readers import Source
+from dedupe_lab.workflows.adoption import open_database, store_engine
+from dedupe_lab.workflows.corpus import is_store
 from dedupe_lab.workflows.engine import Engine
 from dedupe_lab.workflows.policies import choose_policy
 
@@ -42,11 +45,11 @@ class Headline(NamedTuple):
 class Study:
     """Records are embedded once, on first use, whatever is replayed afterwards."""
 
-    def __init__(self, dataset: Dataset, settings: Settings, seed: int = 0) -> None:
+    def __init__(self, dataset: Dataset, settings: Settings, seed: int = 0, policy: Policy | None = None) -> None:
         if dataset.text_version and not settings.text_version:
             settings = settings.model_copy(update={"text_version": dataset.text_version})
         self.dataset, self.settings, self.seed, self.kind = dataset, settings, seed, dataset.kind
-        self.policy = choose_policy(dataset.kind, settings)
+        self.policy = policy or choose_policy(dataset.kind, settings)
         self.engine = Engine(self.policy, settings)
 
     def __repr__(self) -> str:
@@ -57,12 +60,17 @@ class Study:
 
         Naming a policy drops the threshold and text version given for this one.
         """
-        reset: dict[str, Any] = (
-            {"threshold": None, "text_version": None, "model": self.policy.model} if "policy" in changes else {}
-        )
+        reset: dict[str, Any] = {"threshold": None, "text_version": None} if "policy" in changes else {}
+        # Naming the default model would drop its adapter.
+        if "policy" in changes and self.policy.model != DEFAULT_MODEL:
+            reset["model"] = self.policy.model
         if changes.get("policy") == "cosine":
-            reset |= NO_OWN_RULES
+            reset |= NO_OWN_RULES | {"judge": "none"}
         return Study(self.dataset, load_settings(**self.settings.model_dump() | reset | changes), self.seed)
+
+    def under(self, policy: Policy) -> "Study":
+        """The same data under a policy that no file holds yet."""
+        return Study(self.dataset, self.settings, self.seed, policy)
 
     @cached_property
     def baseline(self) -> "Study":
@@ -145,3 +153,18 @@ class Study:
 def open_study(dataset: Source, seed: int = 0, **settings: Any) -> Study:
     loaded = load_settings(**settings)
     return Study(load_dataset(dataset, loaded), loaded, seed)
+
+
+def open_corrected(dataset: Source, seed: int = 0, **settings: Any) -> Study:
+    """As `open_study`, but a store comes with its policy, and with its corrections and audit verdicts as labels."""
+    if not is_store(dataset):
+        return open_study(dataset, seed, **settings)
+    loaded = load_settings(**settings | {"store": str(dataset)})
+    database = open_database(loaded)
+    engine = store_engine(database, loaded)
+    corrected = stored_dataset(database, engine)
+    if not corrected.pairs:
+        raise InputError(
+            f"{database.name} has no labels yet; they come from `correct split`, `correct merge` and `audit`"
+        )
+    return Study(corrected, loaded, seed, choose_policy(engine.kind, loaded, engine.policy))

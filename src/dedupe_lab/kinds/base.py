@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from dedupe_lab.core.model import Evidence, Record, Value, digest
 from dedupe_lab.kinds.fields import field_text, validate
+from dedupe_lab.kinds.link_odds import PLAIN_PROSE, LinkOdds
 from dedupe_lab.text.normalize import is_placeholder, shorten
 from dedupe_lab.text.passages import Passage, compare_passages, read_passage
 from dedupe_lab.text.style import Style
@@ -37,12 +38,16 @@ class Profile(Generic[Features]):
 
 @dataclass(frozen=True, slots=True)
 class Defaults:
+    """A kind that `is_tuned` gets the shipped adapter, unless the user names a model."""
+
     cosine_threshold: float = 0.85
     threshold: float = 0.85
     link_threshold: float = 0.72
     min_similarity: float = 0.6
     candidates: int = 10
     text_version: int = 1
+    link_odds: LinkOdds = PLAIN_PROSE
+    is_tuned: bool = False
 
 
 class Kind(Generic[Features]):
@@ -117,6 +122,11 @@ class Kind(Generic[Features]):
     def full_text(self, record: Record) -> str:
         """Everything that carries meaning, unmasked, as a person reads it."""
         return self.canonical_text(record, 1)
+
+    def judged_text(self, record: Record) -> str:
+        """What a user's judge reads: the full text, and below it the fields that describe the record."""
+        described = (f"{name}: {text}" for name in self.describing_fields if (text := record.fields.get(name)))
+        return "\n".join([self.full_text(record), *described])
 
     def search_text(self, record: Record) -> str:
         """What a search matches words against."""

@@ -1,91 +1,45 @@
 """The grouping stage: scored pairs in, decisions out. `group` is pure: it reads no text, model or file."""
 
 import math
-from collections import ChainMap
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import replace
 
-from dedupe_lab.core.model import MAX_LINKS, Conflict, Decision, Evidence, Match, describe
-from dedupe_lab.matching.policy import Policy
-
-# A second possible duplicate is shown only when it is nearly as likely as the first.
-_LINK_MARGIN = 0.02
-
-# A record's place in the queue, and that of an earlier one.
-Seqs = tuple[int, int]
+from dedupe_lab.core.model import Conflict, Evidence, Join, Match, Opinion, describe
+from dedupe_lab.kinds.link_odds import LinkOdds
+from dedupe_lab.matching.joins import GrowingGroups
+from dedupe_lab.matching.links import JUDGED, choose_links
+from dedupe_lab.matching.policy import Judge, Policy
+from dedupe_lab.matching.scored import Arrival, Grouped, Groups, Scored, SecondLooks
+from dedupe_lab.matching.tuned import with_support
 
 
-class Scored(NamedTuple):
-    """An earlier record, and what the judges found."""
-
-    seq: int
-    record_id: str
-    evidence: Evidence
-
-
-@dataclass(frozen=True, slots=True)
-class Arrival:
-    """A record to place. `alone` is its decision if nothing matches, and its twin is its only candidate.
-
-    `cosines` are those among the candidates. They are given where the score is a cosine, and a group's centre counts.
-    """
-
-    alone: Decision
-    candidates: Sequence[Scored] = ()
-    is_twin: bool = False
-    is_placeholder: bool = False
-    cosines: Sequence[Sequence[float]] = ()
-
-
-@dataclass
-class Groups:
-    """The group of each earlier record, and the first record of each group, by `seq`."""
-
-    group_of: dict[int, str] = field(default_factory=dict)
-    founder_of: dict[str, int] = field(default_factory=dict)
-
-    def add(self, decision: Decision) -> None:
-        self.group_of[decision.seq] = decision.group_id
-        if decision.match is None:
-            self.founder_of.setdefault(decision.group_id, decision.seq)
-
-
-@dataclass
-class SecondLooks:
-    """Scores of pairs that only the groups make important: a record with a group's first, and a doubtful merge."""
-
-    founders: dict[Seqs, Scored] = field(default_factory=dict)
-    agreements: dict[Seqs, float] = field(default_factory=dict)
-
-
-@dataclass
-class Grouped:
-    """The decisions are final when no pair is wanted. Otherwise have those judged, and group again."""
-
-    decisions: list[Decision] = field(default_factory=list)
-    founders_wanted: list[Seqs] = field(default_factory=list)
-    agreements_wanted: list[Seqs] = field(default_factory=list)
-
-
-def group(arrivals: Sequence[Arrival], earlier: Groups, looks: SecondLooks, policy: Policy) -> Grouped:
+def group(arrivals: Sequence[Arrival], earlier: Groups, looks: SecondLooks, policy: Policy, odds: LinkOdds) -> Grouped:
     """Place the records in order. No argument is changed."""
-    grouper = _Grouper(earlier, looks, policy)
+    grouper = _Grouper(earlier, looks, policy, odds)
     for arrival in arrivals:
         grouper.place(arrival)
     return grouper.result
 
 
 class _Grouper:
-    def __init__(self, earlier: Groups, looks: SecondLooks, policy: Policy) -> None:
-        self._looks, self._policy, self._new = looks, policy, Groups()
-        self._group_of: Mapping[int, str] = ChainMap(self._new.group_of, earlier.group_of)
-        self._founder_of: Mapping[str, int] = ChainMap(self._new.founder_of, earlier.founder_of)
+    def __init__(self, earlier: Groups, looks: SecondLooks, policy: Policy, odds: LinkOdds) -> None:
+        self._looks, self._policy, self._odds = looks, policy, odds
         self.result = Grouped()
+        self._groups = GrowingGroups(earlier, looks, self.result, policy)
 
     def place(self, arrival: Arrival) -> None:
-        match, others = (self._match(arrival.candidates[0]), []) if arrival.is_twin else self._best(arrival)
-        runner_up = others[0] if others else None
+        matches, others = ([self._match(arrival.candidates[0])], []) if arrival.is_twin else self._weigh(arrival)
+        match = matches[0] if matches else None
+        joins: list[Join] = []
+        unjoined = []
+        for second in matches[1:]:
+            assert match
+            if join := self._groups.join(arrival.alone.record_id, match, second):
+                joins.append(join)
+                match = replace(match, group_id=join.match.group_id)
+            else:
+                unjoined.append(second)
+        runner_up = min([*unjoined[:1], *others[:1]], key=_best_first, default=None)
         decision = replace(
             arrival.alone,
             outcome="merged" if match else "created",
@@ -93,58 +47,68 @@ class _Grouper:
             reason=self._reason(arrival, match, runner_up),
             match=match,
             runner_up=runner_up,
-            links=() if match else self._links(others),
+            links=() if match else choose_links(others, self._policy, self._odds),
+            joins=tuple(joins),
         )
-        self._new.add(decision)
+        self._groups.add(decision, arrival.is_twin)
         self.result.decisions.append(decision)
 
-    def _best(self, arrival: Arrival) -> tuple[Match | None, list[Match]]:
-        """The best group that nothing blocks, and the other groups that matter, best first."""
-        chosen: Match | None = None
+    def _weigh(self, arrival: Arrival) -> tuple[list[Match], list[Match]]:
+        """The groups that the record could merge with, and the others, each best first."""
+        matches: list[Match] = []
         others: list[Match] = []
-        threshold = self._policy.threshold
-        # Groups that score under this can be neither the match nor a link.
-        floor = min(self._policy.link_threshold, threshold)
+        seq, policy, judge = arrival.alone.seq, self._policy, self._policy.judge
+        questions_left = judge.most_questions if judge else 0
         for members in self._ranked(arrival):
             best = members[0]
-            if others and (chosen or best.evidence.score < floor):
-                break
-            if chosen is None and best.evidence.score >= threshold and not best.evidence.conflicts:
-                objection = self._objection(arrival.alone.seq, members)
-                if objection is None:
-                    chosen = self._match(best)
-                    continue
-                best = best._replace(evidence=replace(best.evidence, conflicts=(objection,)))
-            others.append(self._match(best))
-            if not best.evidence.firm_conflict:
-                floor = max(floor, min(best.evidence.score - _LINK_MARGIN, threshold))
-        return chosen, others
+            evidence = best.evidence
+            is_open = not matches or arrival.may_join_groups
+            passes = is_open and evidence.score >= policy.threshold and not evidence.conflicts
+            in_doubt = is_open and judge is not None and _is_in_doubt(evidence, judge, policy, passes, bool(matches))
+            if (passes or (in_doubt and questions_left)) and (objection := self._objection(seq, members)):
+                evidence, passes = replace(evidence, conflicts=(objection,)), False
+            elif judge and in_doubt and questions_left:
+                questions_left -= 1
+                if opinion := self._looks.opinions.get((seq, best.seq)):
+                    evidence = _overruled(evidence, opinion, judge)
+                    passes = not evidence.conflicts
+                else:
+                    # The answer decides whether there is a further question.
+                    self.result.want_opinion((seq, best.seq))
+                    questions_left = 0
+            elif in_doubt and passes:
+                unasked = Conflict("judge", "not asked", "closer groups came first", firm=False)
+                evidence, passes = replace(evidence, conflicts=(unasked,)), False
+            (matches if passes else others).append(self._match(best._replace(evidence=evidence)))
+        return matches, others
 
     def _ranked(self, arrival: Arrival) -> list[list[Scored]]:
         """The candidates by group. Groups and members are best first, and a tie goes to the oldest."""
         places: dict[str, list[int]] = {}
         for at, candidate in enumerate(arrival.candidates):
-            places.setdefault(self._group_of[candidate.seq], []).append(at)
+            places.setdefault(self._groups.group_of(candidate.seq), []).append(at)
         groups = [sorted(_with_centre(arrival, own), key=_best_first) for own in places.values()]
+        if self._policy.adapter and not self._policy.scorer:
+            groups = list(map(with_support, groups))
         return sorted(groups, key=lambda members: _best_first(members[0]))
 
     def _objection(self, seq: int, members: list[Scored]) -> Conflict | None:
         """A group must not drift by chaining: its first record, and each member as close as a match, can object."""
         if self._policy.rule == "cosine":
             return None
-        founder = self._founder_of[self._group_of[members[0].seq]]
+        founder = self._groups.founder_of[self._groups.group_of(members[0].seq)]
         witnesses = [one for one in members if one.seq == founder or one.evidence.score >= self._policy.threshold]
-        if (seq, founder) in self._looks.founders:
-            witnesses.append(self._looks.founders[seq, founder])
+        if all(witness.seq != founder for witness in witnesses) and (seq, founder) in self._looks.pairs:
+            witnesses.append(self._looks.pairs[seq, founder])
         for witness in witnesses:
             if conflict := witness.evidence.firm_conflict:
                 return replace(conflict, theirs=f"{conflict.theirs} (in member {witness.record_id})")
         if all(witness.seq != founder for witness in witnesses):
-            self.result.founders_wanted.append((seq, founder))
+            self.result.pairs_wanted.append((seq, founder))
             return None
-        return self._doubt(seq, members[0])
+        return self._veto(seq, members[0])
 
-    def _doubt(self, seq: int, best: Scored) -> Conflict | None:
+    def _veto(self, seq: int, best: Scored) -> Conflict | None:
         verifier = self._policy.verifier
         if verifier is None or best.evidence.score >= verifier.below:
             return None
@@ -154,18 +118,6 @@ class _Grouper:
         elif agreement < verifier.min_agreement:
             return Conflict("verifier", f"agreement {agreement:.2f}", f"{verifier.min_agreement:g} needed")
         return None
-
-    def _links(self, others: list[Match]) -> tuple[Match, ...]:
-        if self._policy.rule == "cosine":
-            return ()
-        threshold = self._policy.threshold
-        floor = min(self._policy.link_threshold, threshold)
-        blocked = [other for other in others if other.evidence.firm_conflict]
-        near = [other for other in others if not other.evidence.firm_conflict and other.evidence.score >= floor]
-        links = [other for other in near if other.evidence.score >= near[0].evidence.score - _LINK_MARGIN]
-        # A near miss that also has a conflict is hardly ever a duplicate, but a merge that was blocked is always shown.
-        shown = [other for other in blocked[:1] if other.evidence.score >= threshold] + links
-        return tuple(sorted(shown[:MAX_LINKS], key=lambda link: (-link.evidence.score, link.seq)))
 
     def _reason(self, arrival: Arrival, match: Match | None, runner_up: Match | None) -> str:
         if match:
@@ -179,10 +131,31 @@ class _Grouper:
         return f"new group: under the threshold of {self._policy.threshold:g} with the closest, {describe(runner_up)}"
 
     def _match(self, scored: Scored) -> Match:
-        return Match(self._group_of[scored.seq], scored.record_id, scored.seq, scored.evidence)
+        return Match(self._groups.group_of(scored.seq), scored.record_id, scored.seq, scored.evidence)
 
 
-def _best_first(scored: Scored) -> tuple[float, int]:
+def _is_in_doubt(evidence: Evidence, judge: Judge, policy: Policy, passes: bool, is_placed: bool) -> bool:
+    """A record that already has a group is worth a question only for a join, which takes a closer pair."""
+    if passes:
+        return evidence.score < judge.below or is_placed
+    floor = min(policy.link_threshold, policy.threshold)
+    return not evidence.firm_conflict and evidence.score >= ((floor + policy.threshold) / 2 if is_placed else floor)
+
+
+def _overruled(evidence: Evidence, opinion: Opinion, judge: Judge) -> Evidence:
+    if opinion.chance is None:
+        unusable = Conflict("judge", opinion.reason, "a chance from 0 to 1", firm=False)
+        return replace(evidence, conflicts=(unusable, *evidence.conflicts))
+    said = f"chance {opinion.chance:.2f}" + (f" ({opinion.reason})" if opinion.reason else "")
+    if opinion.chance < judge.min_chance:
+        refusal = Conflict("judge", said, f"{judge.min_chance:g} needed", firm=False)
+        signals = {**evidence.signals, JUDGED: opinion.chance}
+        return replace(evidence, conflicts=(refusal, *evidence.conflicts), signals=signals)
+    overruled = (f"overruled {conflict}" for conflict in evidence.conflicts)
+    return replace(evidence, conflicts=(), basis="; ".join([f"judge: {said}", *overruled]))
+
+
+def _best_first(scored: Scored | Match) -> tuple[float, int]:
     return -scored.evidence.score, scored.seq
 
 

@@ -1,18 +1,22 @@
 """The judges stage: pairs in, scores and conflicts out. Judges work on a batch, and know nothing of groups or stores.
 
 The encoder's cosine comes with each pair. The rules read every pair, a calibrated scorer weighs what they found, and
-the verifier, which is dear, sees only the merges that grouping still doubts.
+the dear ones, a verifier and the user's own judge, see only the pairs that grouping still doubts.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from dedupe_lab.core.model import Conflict, Evidence
+from dedupe_lab.core.errors import ServiceUnavailable
+from dedupe_lab.core.model import Conflict, Evidence, Opinion
 from dedupe_lab.kinds.base import Kind
 from dedupe_lab.matching.items import Item, similarities
+from dedupe_lab.matching.opinions import Consultant, Question
 from dedupe_lab.matching.policy import Policy, Scorer, scorer_signals
+from dedupe_lab.matching.tuned import rescored
 from dedupe_lab.text.normalize import shorten
+from dedupe_lab.text.secrets import mask_secrets
 
 # How far each pair of texts agrees, from 0 to 1.
 Verify = Callable[[Sequence[tuple[str, str]]], Sequence[float]]
@@ -31,19 +35,21 @@ class Pair(NamedTuple):
 class Judges:
     """Remembers its findings by the content of a pair. They hold under any threshold, scorer or verifier."""
 
-    def __init__(self, kind: Kind[Any], open_verifier: Callable[[str], Verify]) -> None:
-        self.kind, self._open_verifier = kind, open_verifier
+    def __init__(
+        self, kind: Kind[Any], open_verifier: Callable[[str], Verify], consultant: Consultant | None = None
+    ) -> None:
+        self.kind, self._open_verifier, self._consultant = kind, open_verifier, consultant
         self._by_rules: dict[tuple[str, str], Evidence] = {}
         self._agreements: dict[tuple[str, str, str], float] = {}
 
     def fresh(self) -> "Judges":
-        """The same judges, with nothing remembered."""
-        return Judges(self.kind, self._open_verifier)
+        """The same judges, with none of the rules' findings remembered."""
+        return Judges(self.kind, self._open_verifier, self._consultant)
 
     def score(self, pairs: Sequence[Pair], policy: Policy) -> list[Evidence]:
         if policy.rule == "cosine":
             return [Evidence(pair.similarity, pair.similarity) for pair in pairs]
-        found = self.by_rules(pairs)
+        found = list(map(rescored, self.by_rules(pairs))) if policy.adapter else self.by_rules(pairs)
         return [_weighed(evidence, policy.scorer) for evidence in found] if policy.scorer else found
 
     def by_rules(self, pairs: Sequence[Pair]) -> list[Evidence]:
@@ -58,6 +64,19 @@ class Judges:
         if new := [key for key in dict.fromkeys(keys) if key not in self._agreements]:
             self._agreements.update(zip(new, self._open_verifier(model)([key[1:] for key in new]), strict=True))
         return [self._agreements[key] for key in keys]
+
+    def recall(self, pairs: Sequence[Pair]) -> list[Opinion | None]:
+        assert self._consultant
+        return self._consultant.recall(list(map(self._question, pairs)))
+
+    def consult(self, pairs: Sequence[Pair]) -> tuple[list[Opinion | None], ServiceUnavailable | None]:
+        assert self._consultant
+        return self._consultant.ask(list(map(self._question, pairs)))
+
+    def _question(self, pair: Pair) -> Question:
+        """The user's judge reads the records as a person would, with only secrets masked."""
+        ours, theirs = (mask_secrets(self.kind.judged_text(item.record)) for item in pair[:2])
+        return ours, theirs
 
     def _read(self, ours: Item, theirs: Item, similarity: float) -> Evidence:
         if barred := _unmet_requirements(ours, theirs):

@@ -1,6 +1,7 @@
 """The rule that decides, as a small versioned JSON document."""
 
 import math
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
@@ -30,8 +31,12 @@ class Scorer(_Document):
     weights: dict[str, float]
 
     def probability(self, signals: dict[str, float]) -> float:
-        odds = self.intercept + sum(weight * signals.get(name, 0.0) for name, weight in self.weights.items())
-        return 1 / (1 + math.exp(-max(-40.0, min(40.0, odds))))
+        return logistic(self.intercept, self.weights, signals)
+
+
+def logistic(intercept: float, weights: Mapping[str, float], signals: Mapping[str, float]) -> float:
+    odds = intercept + sum(weight * signals.get(name, 0.0) for name, weight in weights.items())
+    return 1 / (1 + math.exp(-max(-40.0, min(40.0, odds))))
 
 
 class Verifier(_Document):
@@ -42,19 +47,32 @@ class Verifier(_Document):
     min_agreement: float = 0.5
 
 
+class Judge(_Document):
+    """A user's function or a language model. A merge that scores `below` or more, with no conflict, is not its call."""
+
+    name: str
+    below: float = 0.98
+    min_chance: float = Field(0.75, gt=0, le=1)
+    most_questions: int = Field(3, ge=1)
+
+
 class Policy(_Document):
     format: Literal[1, 2] = 2
     name: str
     rule: Literal["guarded", "cosine"]
     kind: str
     model: str
+    adapter: str | None = None
     text_version: int
     threshold: float = Field(gt=0, le=1)
     link_threshold: float = Field(ge=0, le=1)
+    # None is the built-in bar for the kind and the encoder.
+    min_likelihood: float | None = Field(None, ge=0, le=1)
     min_similarity: float = Field(ge=-1, le=1)
     candidates: int = Field(ge=1, le=200)
     scorer: Scorer | None = None
     verifier: Verifier | None = None
+    judge: Judge | None = None
     # The user's own rules.
     text_style: Literal["machine", "prose"] | None = None
     incidental_patterns: Patterns = ()
@@ -77,6 +95,10 @@ class Policy(_Document):
     @property
     def own_rules(self) -> dict[str, Any]:
         return {name: value for name in OWN_RULES if (value := getattr(self, name))}
+
+    @property
+    def encoder(self) -> str:
+        return f"{self.model} with adapter {self.adapter}" if self.adapter else self.model
 
     @property
     def label(self) -> str:

@@ -28,6 +28,7 @@ from dedupe_lab.workflows.corpus import Corpus, is_store
 from dedupe_lab.workflows.policies import read_policy
 
 _READING = {"kind", "text_columns", "id_column", "encoding", "device", "rules", *OWN_RULES}
+_JUDGING = {"judge", "judge_model", "judge_budget", "judge_workers"}
 _DEFAULT_BUDGET = 0.02
 
 Parameters = dict[str, dict[str, Any]]
@@ -110,7 +111,7 @@ def _evaluate_store(settings: Settings, out: Path, gates: Gates, notebooks: Path
 def _shared(study: Study, source: str | Path) -> dict[str, Any]:
     settings = study.settings
     chosen = {name: getattr(settings, name) for name in ("policy", "threshold", "model", "text_version")}
-    options = settings.model_dump(mode="json", include=_READING, exclude_defaults=True)
+    options = settings.model_dump(mode="json", include=_READING | _JUDGING, exclude_defaults=True)
     return {"dataset": str(source), **chosen, "options": options, "seed": study.seed}
 
 
@@ -144,7 +145,7 @@ def _run(parameters: Parameters, out: Path, notebooks: Path | None, settings: Se
     for name in earlier:
         (out / name).unlink(missing_ok=True)
     private = settings.model_dump(
-        mode="json", include={"store", "embedding_url", "cache_dir", "scheduler"}, exclude_none=True
+        mode="json", include={"store", "embedding_url", "judge_url", "cache_dir", "scheduler"}, exclude_none=True
     )
     return run_all(parameters, out, notebooks, {f"DEDUPE_LAB_{name.upper()}": value for name, value in private.items()})
 
@@ -215,6 +216,7 @@ def _publish(out: Path, front: _Front, executed: Sequence[Executed], parameters:
         "dataset": front.name,
         "data_checksum": front.checksum,
         "model": policy.model,
+        "adapter": policy.adapter,
         "policy": policy.name,
         "policies": {policy.name: {}},
         **{name: value for one in executed for name, value in one.figures.items()},

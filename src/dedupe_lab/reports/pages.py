@@ -22,7 +22,7 @@ def provenance(data: str, checksum: str, policy: Policy, parameters: Mapping[str
     return {
         "Data": data,
         "Checksum": checksum,
-        "Model": policy.model,
+        "Model": policy.encoder,
         "Policy": f"{policy.label}, text version {policy.text_version}, id {policy.id}",
         "Parameters": to_json({name: value for name, value in parameters.items() if value not in (None, {}, [])}),
         "Made": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC by dedupe-lab {__version__}",

@@ -92,7 +92,7 @@ def merge(database: Database, group_id: str, into_id: str, actor: str, notes: st
         if target["status"] == "pending" != absorbed["status"]:
             _inherit_verdict(session, absorbed, target, actor, notes)
         decisions.record(session, rows, "merge", None, actor, notes)
-        groups.redirect(session, old_id, new_id)
+        groups.redirect(session, {old_id: new_id})
         _keep_as_label(session, absorbed["founder_seq"], target["founder_seq"], True, actor, notes)
         return show(database, new_id)
 

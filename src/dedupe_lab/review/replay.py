@@ -11,6 +11,7 @@ from dedupe_lab.matching.items import Item
 from dedupe_lab.review.corrections import unused_group_id
 from dedupe_lab.store import audits, decisions, groups
 from dedupe_lab.store.database import Database, Session
+from dedupe_lab.store.opinions import StoredOpinions
 from dedupe_lab.workflows.adoption import adopt, check_model, decided_items, store_engine
 from dedupe_lab.workflows.engine import Engine, check_equal_fields
 from dedupe_lab.workflows.policies import choose_policy
@@ -34,7 +35,7 @@ class _Store:
 def replay(database: Database, settings: Settings, dry_run: bool, actor: str, notes: str | None = None) -> Table:
     """One row for each part of a group that splits off or joins another, or that would if it were not `held`."""
     stored = store_engine(database, settings)
-    engine = Engine(choose_policy(stored.kind, settings, stored.policy), settings)
+    engine = Engine(choose_policy(stored.kind, settings, stored.policy), settings, StoredOpinions(database, dry_run))
     check_model(database.name, stored.policy, engine.policy)
     for attempts_left in reversed(range(_ATTEMPTS)):
         items, fresh = _decide(database, engine)
@@ -146,9 +147,9 @@ def _apply(
             moved.append(replace(decision, outcome="merged" if decision.group_id in known else "created"))
             known.add(decision.group_id)
     decisions.record(session, moved, "replay", policy_id, actor, notes)
-    for group_id, founder in store.founder_of.items():
-        if placed[founder] != group_id:
-            groups.redirect(session, group_id, placed[founder])
+    groups.redirect(
+        session, {old: placed[founder] for old, founder in store.founder_of.items() if placed[founder] != old}
+    )
     groups.follow_records(session)
     audits.confirm(session, [decision.seq for decision in rehomed if decision.match], policy_id)
     # A person has already said that a split-off record is no duplicate.
@@ -180,4 +181,5 @@ def _rehomed(decision: Decision, placed: dict[int, str]) -> Decision:
         match=match,
         runner_up=renamed(decision.runner_up) if decision.runner_up else None,
         links=tuple(link for link in links if link.group_id != group_id),
+        joins=(),
     )

@@ -47,7 +47,7 @@ def show(database: Database, suggestion_id: str) -> Suggestion:
             **row,
             lineage=suggestions.lineage(session, group_id),
             history=suggestions.history(session, group_id),
-            links=Table.of(suggestions.links(session, [group_id]), ("group_id", "score", "reason")),
+            links=Table.of(suggestions.links(session, [group_id]), ("group_id", "score", "reason", "likelihood")),
         )
 
 

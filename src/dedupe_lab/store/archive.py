@@ -10,10 +10,11 @@ import numpy as np
 from dedupe_lab.embedding.encoder import Vectors
 from dedupe_lab.kinds.base import Kind
 from dedupe_lab.matching.archive import Member
-from dedupe_lab.matching.grouping import Groups
 from dedupe_lab.matching.items import Item
+from dedupe_lab.matching.joins import MOST_PAIRS
 from dedupe_lab.matching.parsing import parse_record
 from dedupe_lab.matching.policy import Policy
+from dedupe_lab.matching.scored import Groups
 from dedupe_lab.store import records
 from dedupe_lab.store.database import Database, Session, among
 from dedupe_lab.store.duck import DuckDatabase
@@ -75,7 +76,31 @@ class StoreArchive:
                     )
                 )
                 items |= self._load_items(session, set(founder_of.values()))
-        return Groups(group_of, founder_of), items
+            held = session.column(
+                f"""SELECT group_id FROM groups WHERE group_id {among(1)} AND (status <> 'pending' OR group_id IN (
+                    SELECT p.group_id FROM corrections c JOIN placements p ON p.seq = c.seq
+                ))""",
+                list(founder_of),
+            )
+        return Groups(group_of, founder_of, set(held)), items
+
+    def members_of(self, group_ids: Collection[str]) -> dict[str, list[Item]]:
+        members: dict[str, list[Item]] = {group_id: [] for group_id in group_ids}
+        if not members:
+            return members
+        with self._database.session() as session:
+            rows = session.run(
+                f"""SELECT group_id, seq FROM (
+                    SELECT group_id, p.seq, row_number() OVER (PARTITION BY group_id ORDER BY p.seq) AS place
+                    FROM placements p JOIN members m ON m.seq = p.seq WHERE group_id {among(1)}
+                ) ranked WHERE place <= $2 ORDER BY seq""",
+                list(members),
+                MOST_PAIRS + 1,
+            )
+            items = self._load_items(session, {seq for _, seq in rows})
+        for group_id, seq in rows:
+            members[group_id].append(items[seq])
+        return members
 
     def _load_items(self, session: Session, seqs: set[int]) -> dict[int, Item]:
         items = {seq: self._items[seq] for seq in seqs if seq in self._items}

@@ -9,10 +9,17 @@ from dedupe_lab.store.schema import INT
 
 
 def merges(session: Session, policy_id: str) -> dict[int, datetime]:
-    """When the policy made each merge, or confirmed it in a replay. One that a person has since corrected counts."""
-    made = "SELECT number, decided_at FROM decisions WHERE outcome = 'merged' AND policy_id = $1"
-    confirmed = "SELECT decision, confirmed_at FROM confirmations WHERE policy_id = $1"
-    return dict(session.run(f"{made} UNION ALL {confirmed} ORDER BY 1", policy_id))
+    """When the policy made each merge, or confirmed it in a replay. One that a person has since corrected counts.
+
+    A record that the policy's own join moved counts once, where the join put it.
+    """
+    made = "SELECT number, seq, decided_at AS made_at FROM decisions WHERE outcome = 'merged' AND policy_id = $1"
+    confirmed = """SELECT d.number, d.seq, c.confirmed_at FROM confirmations c JOIN decisions d ON d.number = c.decision
+        WHERE c.policy_id = $1"""
+    moved = """SELECT 1 FROM decisions j
+        WHERE j.action = 'join' AND j.policy_id = $1 AND j.seq = m.seq AND j.number > m.number"""
+    query = f"SELECT number, made_at FROM ({made} UNION ALL {confirmed}) m WHERE NOT EXISTS ({moved}) ORDER BY 1"
+    return dict(session.run(query, policy_id))
 
 
 def confirm(session: Session, seqs: Sequence[int], policy_id: str) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 from dedupe_lab.core.model import Conflict, Decision, Evidence, Match, describe
+from dedupe_lab.matching.joins import with_moves
 from dedupe_lab.store import groups
 from dedupe_lab.store.database import Database, Session, among
 from dedupe_lab.store.schema import INT
@@ -13,7 +14,7 @@ Action = Literal["ingest", "split", "merge", "replay"]
 
 COLUMNS = (
     *("record_id", "revision", "outcome", "group_id", "matched_record_id", "similarity", "score", "reason"),
-    *("possible_duplicates", "action", "policy_id", "actor", "notes", "decided_at"),
+    *("possible_duplicates", "action", "policy_id", "actor", "notes", "decided_at", "link_likelihoods"),
 )
 _PAGE = 10_000
 
@@ -25,25 +26,33 @@ def record(
     policy_id: str | None,
     actor: str | None = None,
     notes: str | None = None,
-) -> range:
-    """Append the decisions, and bring placements, links and groups in line with them."""
+) -> None:
+    """Append the decisions, and bring placements, links and groups in line with them.
+
+    The records that a decision's joins move get decisions of their own after it, whose action is `join`.
+    """
     if not decisions:
-        return range(0)
-    shared = {"action": action, "policy_id": policy_id, "actor": actor, "notes": notes, "decided_at": session.now}
-    numbers = session.append("decisions", [_row(decision) | shared for decision in decisions])
-    seqs = [decision.seq for decision in decisions]
-    touched = {decision.group_id for decision in decisions}
+        return
+    joins = [join for decision in decisions for join in decision.joins]
+    given = {decision.seq: decision for decision in decisions}
+    steps = list(with_moves(decisions, _placed_in(session, [join.group_id for join in joins])))
+    shared = {"policy_id": policy_id, "actor": actor, "notes": notes, "decided_at": session.now}
+    rows = [_row(step) | shared | {"action": action if step is given.get(step.seq) else "join"} for step in steps]
+    numbers = session.append("decisions", rows)
+    seqs = [step.seq for step in steps]
+    touched = {step.group_id for step in steps} | {join.group_id for join in joins}
     if action == "ingest":
-        session.set_meta("decided_through", seqs[-1])
-    else:
+        session.set_meta("decided_through", decisions[-1].seq)
+    if action != "ingest" or joins:
         touched.update(session.column(f"SELECT DISTINCT group_id FROM placements WHERE seq {among(1, INT)}", seqs))
         session.run(f"DELETE FROM placements WHERE seq {among(1, INT)}", seqs)
     session.run(
-        """INSERT INTO placements (seq, decision, severity, group_id, trace_id, added_at)
+        f"""INSERT INTO placements (seq, decision, severity, group_id, trace_id, added_at)
         SELECT d.seq, d.number, r.severity, d.group_id, r.trace_id, d.decided_at
         FROM decisions d JOIN records r ON r.seq = d.seq
-        WHERE d.number >= $1 AND r.seq BETWEEN $2 AND $3 ORDER BY d.seq""",
+        WHERE d.number >= $1 AND d.number {among(2, INT)} AND r.seq BETWEEN $3 AND $4 ORDER BY d.seq""",
         numbers[0],
+        list(dict(zip(seqs, numbers, strict=True)).values()),
         min(seqs),
         max(seqs),
     )
@@ -51,13 +60,27 @@ def record(
     founders = {decision.group_id: decision.seq for decision in decisions if decision.outcome == "created"}
     groups.found(session, founders, actor, notes)
     groups.recount(session, touched)
-    return numbers
+    groups.redirect(session, {join.group_id: join.match.group_id for join in joins})
+
+
+def _placed_in(session: Session, group_ids: Sequence[str]) -> dict[str, list[Decision]]:
+    placed: dict[str, list[Decision]] = {}
+    standing = f"d.number IN (SELECT decision FROM placements WHERE group_id {among(1)})"
+    for row in select(session, standing, list(group_ids)) if group_ids else ():
+        placed.setdefault(row["group_id"], []).append(as_decision(row))
+    return placed
 
 
 def link_rows(decision: Decision) -> list[dict[str, Any]]:
     ours = {"seq": decision.seq, "group_id": decision.group_id}
     return [
-        ours | {"other_group_id": link.group_id, "score": link.evidence.score, "reason": describe(link)}
+        ours
+        | {
+            "other_group_id": link.group_id,
+            "score": link.evidence.score,
+            "likelihood": link.likelihood,
+            "reason": describe(link),
+        }
         for link in decision.links
     ]
 
@@ -79,12 +102,23 @@ def _stored(match: Match | None) -> list[Any] | None:
         return None
     seen = match.evidence
     conflicts = [[conflict.name, conflict.ours, conflict.theirs] for conflict in seen.conflicts]
-    return [match.group_id, match.record_id, match.seq, seen.similarity, seen.score, conflicts, seen.basis]
+    return [
+        match.group_id,
+        match.record_id,
+        match.seq,
+        seen.similarity,
+        seen.score,
+        conflicts,
+        seen.basis,
+        match.likelihood,
+    ]
 
 
 def _match(stored: list[Any]) -> Match:
-    group_id, record_id, seq, similarity, score, conflicts, basis = stored
-    return Match(group_id, record_id, seq, Evidence(similarity, score, tuple(Conflict(*c) for c in conflicts), basis))
+    """Format 1 kept no likelihood."""
+    group_id, record_id, seq, similarity, score, conflicts, basis, *likelihood = stored
+    evidence = Evidence(similarity, score, tuple(Conflict(*conflict) for conflict in conflicts), basis)
+    return Match(group_id, record_id, seq, evidence, *likelihood)
 
 
 def as_decision(row: dict[str, Any]) -> Decision:
@@ -111,7 +145,11 @@ def select(session: Session, condition: str, *values: Any, order: str = "d.numbe
         f"WHERE {condition} ORDER BY {order}",
         *values,
     )
-    return [row | {"possible_duplicates": row["links"].split()} for row in rows]
+    for row in rows:
+        links = json.loads(row["evidence"])["links"] if row["links"] else []
+        row["possible_duplicates"] = row["links"].split()
+        row["link_likelihoods"] = [_match(link).likelihood for link in links]
+    return rows
 
 
 def stream(database: Database, current: bool = False, after: int = 0) -> Iterator[dict[str, Any]]:
@@ -120,10 +158,24 @@ def stream(database: Database, current: bool = False, after: int = 0) -> Iterato
     while True:
         with database.session() as session:
             rows = select(session, f"{key} > $1 AND {key} <= $2 {latest}", after, after + _PAGE, order=key)
+            if current:
+                _follow_links(session, rows)
         yield from ({name: row[name] for name in COLUMNS} for row in rows)
         if len(rows) < _PAGE:
             return
         after += _PAGE
+
+
+def _follow_links(session: Session, rows: Sequence[dict[str, Any]]) -> None:
+    """Name each linked group as it is called today."""
+    absorbed = f"SELECT group_id, merged_into FROM groups WHERE merged_into IS NOT NULL AND group_id {among(1)}"
+    today = dict(session.run(absorbed, [linked for row in rows for linked in row["possible_duplicates"]]))
+    for row in rows:
+        links: dict[str, float | None] = {}
+        for linked, likelihood in zip(row["possible_duplicates"], row["link_likelihoods"], strict=True):
+            links.setdefault(today.get(linked, linked), likelihood)
+        links.pop(row["group_id"], None)
+        row["possible_duplicates"], row["link_likelihoods"] = list(links), list(links.values())
 
 
 def placed_by_person(session: Session, action: str) -> set[int]:
@@ -132,12 +184,16 @@ def placed_by_person(session: Session, action: str) -> set[int]:
 
 
 def tally(session: Session, after_seq: int) -> dict[str, Any]:
-    """How the records after this place in the queue were first decided."""
-    return session.rows(
+    """How the records after this place in the queue were first decided, and how many groups they joined to others."""
+    counts = session.rows(
         """SELECT count(*) FILTER (WHERE outcome = 'created') AS created,
             count(*) FILTER (WHERE outcome = 'merged') AS merged,
             count(*) FILTER (WHERE links <> '') AS with_possible_duplicates,
-            count(*) FILTER (WHERE d.seq > g.verdict_through) AS recurrences
+            count(*) FILTER (WHERE d.seq > g.verdict_through) AS recurrences, min(d.number) AS first
         FROM decisions d JOIN groups g ON g.group_id = d.group_id WHERE action = 'ingest' AND d.seq > $1""",
         after_seq,
     )[0]
+    # The records that one join moves share its reason.
+    joins = "SELECT count(DISTINCT reason) FROM decisions WHERE action = 'join' AND number > $1::BIGINT"
+    first = counts.pop("first")
+    return counts | {"joined": session.value(joins, first)}

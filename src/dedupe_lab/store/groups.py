@@ -68,10 +68,20 @@ def resolve(session: Session, group_or_suggestion_id: str) -> dict[str, Any]:
     return resolve(session, rows[0]["merged_into"]) if rows[0]["merged_into"] else rows[0]
 
 
-def redirect(session: Session, group_id: str, into: str) -> None:
-    session.run("UPDATE groups SET merged_into = $2 WHERE group_id = $1 OR merged_into = $1", group_id, into)
+def redirect(session: Session, absorbed_by: Mapping[str, str]) -> None:
+    """Make each absorbed id, and its links, lead to the group that took it in, or to the one that took that in."""
+    if not absorbed_by:
+        return
+
+    def end(group_id: str) -> str:
+        return end(absorbed_by[group_id]) if group_id in absorbed_by else group_id
+
+    moves = f"FROM (SELECT unnest($1::{TEXT}[]) AS old_id, unnest($2::{TEXT}[]) AS new_id) m"
+    ids = list(absorbed_by), list(map(end, absorbed_by))
+    for column in ("merged_into", "group_id"):
+        session.run(f"UPDATE groups SET merged_into = m.new_id {moves} WHERE groups.{column} = m.old_id", *ids)
     for column in ("group_id", "other_group_id"):
-        session.run(f"UPDATE links SET {column} = $2 WHERE {column} = $1", group_id, into)
+        session.run(f"UPDATE links SET {column} = m.new_id {moves} WHERE links.{column} = m.old_id", *ids)
     session.run("DELETE FROM links WHERE group_id = other_group_id")
 
 

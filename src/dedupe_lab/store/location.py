@@ -26,7 +26,9 @@ def copy_store(source: Database, target: Database) -> dict[str, int]:
 
     def fill(into: Session) -> None:
         with source.session() as session:
-            for table, columns in TABLES.items():
+            # A store in an earlier format lacks the later tables.
+            present = session.column("SELECT table_name FROM information_schema.tables")
+            for table, columns in ((table, columns) for table, columns in TABLES.items() if table in present):
                 key, kind = next(iter(columns.items()))
                 last = 0 if kind == TEXT else session.last_number(table)
                 for start in range(0, last + 1, _ROWS_PER_COPY):

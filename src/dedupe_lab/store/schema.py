@@ -14,7 +14,9 @@ def _columns(**by_type: str) -> dict[str, str]:
 TABLES = {
     "meta": _columns(text="name value"),
     "policies": _columns(text="policy_id document"),
+    "adapters": _columns(text="adapter", bytes="weights"),
     # Append-only.
+    "opinions": _columns(int="number", text="question reason", real="chance", time="given_at"),
     "records": _columns(
         int="seq revision severity",
         text="record_id content_hash fields metadata origin title trace_id type",
@@ -34,7 +36,7 @@ TABLES = {
         text="group_id title type status merged_into",
         time="created_at updated_at",
     ),
-    "links": _columns(int="seq", text="group_id other_group_id reason", real="score"),
+    "links": _columns(int="seq", text="group_id other_group_id reason", real="score likelihood"),
     "members": _columns(int="number seq unread", flag="indexed", bytes="vector"),
     "member_keys": _columns(int="seq key"),
     "rejects": _columns(
@@ -80,6 +82,7 @@ INDEXES = [
     "links (group_id)",
     "links (other_group_id)",
     "member_keys (key)",
+    "opinions (question)",
     "failure_vectors (failure)",
     "diagnoses (failure)",
     "lookups (diagnosis)",
@@ -87,13 +90,23 @@ INDEXES = [
     "failures (prompt_hash)",
 ]
 
-# MIGRATIONS[n] holds the statements that turn format n into format n + 1. A dry run applies them to a copy
-# that already has the new tables.
-MIGRATIONS: dict[int, list[str]] = {1: [f"ALTER TABLE failure_vectors ADD COLUMN IF NOT EXISTS key_hashes {BYTES}"]}
+
+def _create(table: str) -> str:
+    columns = ", ".join(f"{name} {kind}" for name, kind in TABLES[table].items())
+    return f"CREATE TABLE IF NOT EXISTS {table} ({columns})"
 
 
 def create_statements() -> list[str]:
-    return [
-        f"CREATE TABLE {table} ({', '.join(f'{name} {kind}' for name, kind in columns.items())})"
-        for table, columns in TABLES.items()
+    return list(map(_create, TABLES))
+
+
+# MIGRATIONS[n] holds the statements that turn format n into format n + 1. A dry run applies them to a copy
+# that already has the new tables.
+MIGRATIONS: dict[int, list[str]] = {
+    1: [
+        f"ALTER TABLE failure_vectors ADD COLUMN IF NOT EXISTS key_hashes {BYTES}",
+        f"ALTER TABLE links ADD COLUMN IF NOT EXISTS likelihood {REAL}",
+        _create("adapters"),
+        _create("opinions"),
     ]
+}

@@ -68,7 +68,7 @@ def listing(session: Session, selection: Selection) -> Table:
     ids = [row["group_id"] for row in rows]
     for one, other in session.run(
         f"SELECT group_id, other_group_id FROM links WHERE group_id {among(1)} OR other_group_id {among(1)} "
-        "ORDER BY score DESC, seq",
+        "ORDER BY likelihood DESC NULLS LAST, score DESC, seq",
         ids,
     ):
         others[one].append(other)
@@ -83,9 +83,10 @@ def listing(session: Session, selection: Selection) -> Table:
 def links(session: Session, group_ids: Collection[str]) -> list[dict[str, Any]]:
     """A link shows from both of its ends."""
     return session.rows(
-        f"""SELECT group_id AS "of", other_group_id AS group_id, seq, score, reason FROM links WHERE group_id {among(1)}
-        UNION ALL SELECT other_group_id, group_id, seq, score, reason FROM links WHERE other_group_id {among(1)}
-        ORDER BY score DESC, seq""",
+        f"""SELECT group_id AS "of", other_group_id AS group_id, seq, score, reason, likelihood
+        FROM links WHERE group_id {among(1)}
+        UNION ALL SELECT other_group_id, group_id, seq, score, reason, likelihood
+        FROM links WHERE other_group_id {among(1)} ORDER BY likelihood DESC NULLS LAST, score DESC, seq""",
         list(group_ids),
     )
 

@@ -8,7 +8,7 @@ from dedupe_lab.text.normalize import shorten
 from dedupe_lab.text.values import SLOT
 
 # Two reports of one issue can differ in these, so a person or a calibrated scorer may overrule them.
-_PARTICULAR = frozenset({"amount", "number", "count", "duration", "size", "time"})
+_PARTICULAR = frozenset({"amount", "number", "count", "duration", "size", "time", "measure", "unit", "acronym"})
 
 
 def listed(values: Iterable[str]) -> str:

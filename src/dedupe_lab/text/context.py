@@ -29,6 +29,7 @@ _BEFORE = {
     "money": rf"\b(?:amount|price|balance){_GAP}",
     "flag": rf"\b(?:success\w*|ok|ready|healthy|enabled|valid|up|fail(?:ed|ures?)|errors?){_GAP}",
     "release": rf"(?:\.so|\b[a-z]{{2}}-[a-z]{{4,9}}|\b(?:{'|'.join(sorted(lexicon.VERSIONED))})[-/]?\d[\w.]*)[.-]",
+    "phrase": r"\b(?:for|of) [a-z]{2,20} ",
     "path": r"(?:^|[ ,])/\S*[ ,]",
     "total": r"\d (?:out )?of ",
     "port": r"[\w\]]:|\bport[ =:\"']{1,2}",

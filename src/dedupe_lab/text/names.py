@@ -29,10 +29,11 @@ def type_of_name(token: Token) -> Typed:
 
 
 def _names_a_thing(token: Token) -> bool:
-    """ "Parcel PX-20417" is one of many, and "Oracle ORA-00942" is not. Only a sentence shows a noun for what it is."""
+    """ "For parcel PX-20417" is one of many, and "oracle ORA-00942" is not. Only a phrase shows what the noun is."""
     prefix = token.text.rstrip("-_0123456789").lower()
     is_labelled = token.word in lexicon.NUMBERED or token.word.endswith("id") or prefix in lexicon.NUMBERED
-    is_introduced = token.follows_noun and token.written_word[1:].islower() and not token.is_printed
+    is_in_phrase = not token.is_printed or (token.follows("phrase") and not token.after.startswith(":"))
+    is_introduced = token.follows_noun and token.written_word[1:].islower() and is_in_phrase
     return len(token.text) > 4 and (is_labelled or is_introduced)
 
 

@@ -198,7 +198,8 @@ def _bare(token: Token, digits: str) -> Typed:
         return "id", True
     # After a capital it is part of a name, as in "Boeing 737", or follows the verb of an order.
     is_plain = token.written_word.islower() or not (token.context.is_request or " " in token.before.strip())
-    if is_long and token.follows_noun and is_plain:
+    is_serial = len(digits) > 4 and token.context.style == "prose" and not token.context.is_request
+    if is_long and token.follows_noun and (is_plain or is_serial):
         return "id", True
     is_slot = token.context.style == "terse" and (is_plain or token.gap != " ") and _fills_a_slot(token)
     return "number", token.is_printed or is_slot

@@ -14,18 +14,21 @@ from dedupe_lab.text.values import Parsed, parse
 from dedupe_lab.text.wording import Wording, exception_types, identifiers, read_wording
 from dedupe_lab.text.words import overlap, symbols
 
-# Under this share of common words, the same thing may be denied or ordered in another way.
-_REWORDED = 0.6
+# Under this share of common words, the same thing may be denied or ordered in another way, but not in few words.
+_REWORDED, _FEW_WORDS = 0.6, 5
 # Unrelated texts differ everywhere, and naming one place would explain nothing.
 _RELATED = 0.6
 # Other words with the same vector mean that the encoder did not read them, or does not know them.
 _BLIND = 0.99999
+_LONG_WORD = re.compile(r"\b[a-z]{4,}\b")
+_METRIC_PREFIX = re.compile(r"\A(?:milli|centi|micro)")
+_ACRONYM = re.compile(r"\b[A-Z][A-Z_]{1,40}(?=s?\b)(?!-?\d|-[ .,]|-\Z)")
 _OTHER_SCRIPT = regex.compile(r"[^\P{L}\p{Latin}][\p{L}\p{M}]*")
 
 
 @dataclass(frozen=True, slots=True)
 class Passage:
-    """`text` is what the encoder reads."""
+    """`text` is what the encoder reads. `terms` are units, acronyms and sorts of measure, which lack synonyms."""
 
     parsed: Parsed
     text: str
@@ -33,6 +36,7 @@ class Passage:
     facts: frozenset[tuple[str, str]]
     names: frozenset[str]
     symbols: frozenset[str]
+    terms: frozenset[tuple[str, str]]
 
 
 def read_passage(text: str, style: Style | None) -> Passage:
@@ -43,7 +47,21 @@ def read_passage(text: str, style: Style | None) -> Passage:
     # Within English, a word in another script is a name or a quotation, which the encoder may not know.
     names.update(foreign if 2 * sum(map(len, foreign)) < len(re.sub(r"\W", "", words)) else ())
     facts = parsed.facts | {("exception", name) for name in exception_types(words)}
-    return Passage(parsed, words, read_wording(words), facts, frozenset(names), symbols(words))
+    return Passage(parsed, words, read_wording(words), facts, frozenset(names), symbols(words), _terms(parsed, words))
+
+
+def _terms(parsed: Parsed, words: str) -> frozenset[tuple[str, str]]:
+    """Machine text needs none, since any changed word keeps it apart."""
+    if parsed.style == "machine":
+        return frozenset()
+    units = (word.removesuffix("s") for word in _LONG_WORD.findall(words))
+    return frozenset(
+        [
+            *(("measure", name) for name in parsed.measures),
+            *(("unit", unit) for unit in units if _METRIC_PREFIX.sub("", unit) in lexicon.UNITS),
+            *(("acronym", name) for name in _ACRONYM.findall("" if words.isupper() else words)),
+        ]
+    )
 
 
 def compare_passages(ours: Passage, theirs: Passage, similarity: float) -> Evidence:
@@ -51,28 +69,35 @@ def compare_passages(ours: Passage, theirs: Passage, similarity: float) -> Evide
     conflicts = [] if ours.parsed.template == theirs.parsed.template else _conflicts(ours, theirs, similarity)
     covered = sorted(len(a.content & b.synonyms) / max(len(a.content), 1) for a, b in ((one, other), (other, one)))
     signals = {
-        "shared words": overlap(one.content, other.content),
-        "same word order": Indel.normalized_similarity(one.stems, other.stems),
+        **likeness(one, other),
         "least covered": covered[0],
         "most covered": covered[1],
+        "terse": float("prose" not in (ours.parsed.style, theirs.parsed.style)),
         "shared codes and names": float(bool(ours.facts & theirs.facts or ours.names & theirs.names)),
     }
     return Evidence(similarity, similarity, tuple(conflicts), "", signals)
 
 
+def likeness(one: Wording, other: Wording) -> dict[str, float]:
+    return {
+        "shared words": overlap(one.content, other.content),
+        "same word order": Indel.normalized_similarity(one.stems, other.stems),
+    }
+
+
 def _conflicts(ours: Passage, theirs: Passage, similarity: float) -> list[Conflict]:
     found = contradictions(ours, theirs)
-    if found:
+    if any(conflict.firm for conflict in found):
         return found
     styles, one, other = {ours.parsed.style, theirs.parsed.style}, ours.wording, theirs.wording
     if "machine" in styles:
-        return [first_difference("machine text", ours.parsed.masked, theirs.parsed.masked)]
+        return [*found, first_difference("machine text", ours.parsed.masked, theirs.parsed.masked)]
     if styles == {"terse"} and not _same_words(ours, theirs):
-        return [first_difference("terse text", ours.parsed.masked, theirs.parsed.masked)]
+        return [*found, first_difference("terse text", ours.parsed.masked, theirs.parsed.masked)]
     if similarity > _BLIND and one.content != other.content:
-        return [replace(first_difference("unread text", ours.text, theirs.text), firm=True)]
+        return [*found, replace(first_difference("unread text", ours.text, theirs.text), firm=True)]
     rival = (alignment.rival_cause(one, other) or alignment.rival_words(one, other)) if similarity >= _RELATED else None
-    return [rival] if rival else []
+    return found or ([rival] if rival else [])
 
 
 def contradictions(ours: Passage, theirs: Passage) -> list[Conflict]:
@@ -90,8 +115,11 @@ def contradictions(ours: Passage, theirs: Passage) -> list[Conflict]:
         alignment.swapped_roles(one, other) or alignment.swapped_clauses(one, other),
     )
     is_reworded = overlap(one.content, other.content) < _REWORDED
+    if not is_reworded:
+        conflicts += rival_facts(ours.terms, theirs.terms)
+    has_room = max(len(one.content), len(other.content)) > _FEW_WORDS
     for conflict in filter(None, judged):
-        doubtful = is_reworded and conflict.name in ("negation", "roles") and "_" not in conflict.ours
+        doubtful = is_reworded and has_room and conflict.name in ("negation", "roles") and "_" not in conflict.ours
         conflicts.append(replace(conflict, name=f"possible {conflict.name}", firm=False) if doubtful else conflict)
     return conflicts
 

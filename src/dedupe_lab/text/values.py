@@ -1,6 +1,7 @@
 """Reads a text into words and typed values. Nothing is erased: an incidental value keeps its text and its type."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
@@ -64,6 +65,10 @@ class Parsed:
         return frozenset((value.type, _comparable(value)) for value in self.values if not value.incidental)
 
     @property
+    def measures(self) -> frozenset[str]:
+        return _measures(self.values)
+
+    @property
     def words_only(self) -> str:
         """Without the slots, which would make any two templated texts look alike to a model."""
         if SLOT not in self.masked:
@@ -102,7 +107,14 @@ def parse(text: str, style: Style | None = None) -> Parsed:
         # A text that is nothing but values is told apart by them.
         masked, values = text, [Value(value.type, value.text) for value in values]
     template = " ".join(_PIECE.findall(_PLURAL.sub(r"\1", masked.casefold()).rstrip(".! ")))
+    if style == "prose":
+        template = " ".join([template, *(SLOT + name for name in sorted(_measures(values)))])
     return Parsed(style, masked, template, tuple(values))
+
+
+def _measures(values: Iterable[Value]) -> frozenset[str]:
+    """How long or how large does not matter, but "cut off at 60 s" and "cut off at 64 KB" are two faults."""
+    return frozenset(value.type for value in values if value.incidental and value.type in ("duration", "size"))
 
 
 def _read(found: re.Match[str], shape: str | None, context: Context) -> tuple[Value, int, int] | None:

@@ -7,6 +7,7 @@ from typing import Any
 from dedupe_lab.core.errors import InputError, StoreError
 from dedupe_lab.core.logs import log
 from dedupe_lab.core.settings import OWN_RULES, Settings
+from dedupe_lab.embedding.adapters import is_shipped
 from dedupe_lab.embedding.identity import model_checksum
 from dedupe_lab.embedding.own import OWN_PREFIX
 from dedupe_lab.kinds.base import Kind
@@ -19,8 +20,9 @@ from dedupe_lab.store import decisions, policies, records
 from dedupe_lab.store.archive import add_members, clear_members
 from dedupe_lab.store.database import Database, Session
 from dedupe_lab.store.location import database_at
+from dedupe_lab.store.opinions import StoredOpinions
 from dedupe_lab.workflows.engine import Engine
-from dedupe_lab.workflows.policies import choose_policy
+from dedupe_lab.workflows.policies import choose_policy, with_default_adapter
 
 _PAGE = 2000
 
@@ -46,18 +48,18 @@ def store_engine(database: Database, settings: Settings) -> Engine:
         policy = policies.current(session)
     if policy is None:
         raise StoreError(f"{database.name} holds no records yet")
-    return Engine(policy, settings)
+    return Engine(policy, settings, StoredOpinions(database))
 
 
 def settle_policy(database: Database, kind: Kind[Any], settings: Settings, switch: bool = False) -> Engine:
     """The engine that the store decides with from here on. Stops if the settings ask for another without `switch`."""
     with database.session() as session:
-        engine, changes = _wanted_engine(session, database.name, kind, settings, switch)
+        engine, changes = _wanted_engine(session, database, kind, settings, switch)
     if changes:
         warm(database, engine)
         with database.session(write=True) as session:
             # Another process may have been first.
-            engine, _ = _wanted_engine(session, database.name, kind, settings, switch)
+            engine, _ = _wanted_engine(session, database, kind, settings, switch)
             _tell_of_new_rules(session, database.name, engine.policy)
             adopt(database, engine)
     return engine
@@ -85,9 +87,9 @@ def _tell_of_new_rules(session: Session, name: str, policy: Policy) -> None:
 
 
 def _wanted_engine(
-    session: Session, name: str, kind: Kind[Any], settings: Settings, switch: bool
+    session: Session, database: Database, kind: Kind[Any], settings: Settings, switch: bool
 ) -> tuple[Engine, bool]:
-    stored = policies.current(session)
+    name, stored = database.name, policies.current(session)
     if stored and stored.kind != kind.name:
         if session.last_number("records") or session.last_number("failures"):
             raise InputError(
@@ -101,13 +103,15 @@ def _wanted_engine(
     if stored and _same_choice(wanted, kept := stored.as_run(kind, wanted.model_checksum)):
         wanted = kept
     elif stored and has_decided and not switch:
-        differing = [rule for rule in OWN_RULES if getattr(wanted, rule) != getattr(stored, rule)]
-        alike = f" with other {', '.join(differing) or 'settings'}" if wanted.label == stored.label else ""
+        differing = [
+            name for name in (*OWN_RULES, "adapter", "judge") if getattr(wanted, name) != getattr(stored, name)
+        ]
+        alike = f" with a change to its {', '.join(differing) or 'settings'}" if wanted.label == stored.label else ""
         raise InputError(
             f"{name} decides with {stored.label}, not {wanted.label}{alike}. Leave the policy out to keep the "
             "store's, add --switch-policy to use the new one from here on, or regroup with `store replay`"
         )
-    engine = Engine(wanted, settings)
+    engine = Engine(wanted, settings, StoredOpinions(database))
     return engine, wanted != stored or session.meta().get("derivation") != engine.derivation
 
 
@@ -128,7 +132,7 @@ def check_model(name: str, stored: Policy, wanted: Policy) -> None:
 
 def _same_choice(wanted: Policy, stored: Policy) -> bool:
     """`--policy guarded` still means the store's own after a release has changed that policy's inner defaults."""
-    chosen = ("name", "model", "threshold", "text_version", "scorer", "verifier", *OWN_RULES)
+    chosen = ("name", "model", "adapter", "threshold", "text_version", "scorer", "verifier", "judge", *OWN_RULES)
     builtin = wanted.name in RULES and all(getattr(wanted, name) == getattr(stored, name) for name in chosen)
     return builtin or wanted.id == stored.id
 
@@ -192,8 +196,15 @@ def _members(database: Database, session: Session, engine: Engine) -> Iterator[M
 def reindex(database: Database, settings: Settings) -> Policy:
     """Derive vectors and keys again, with the model and text version in the settings."""
     stored = store_engine(database, settings)
-    kept = settings.model_copy(update=dict.fromkeys(("policy", "threshold", *OWN_RULES)))
-    engine = Engine(choose_policy(stored.kind, kept, stored.policy), settings)
+    kept = settings.model_copy(update=dict.fromkeys(("policy", "threshold", "judge", *OWN_RULES)))
+    policy = choose_policy(stored.kind, kept, stored.policy)
+    # A calibrated scorer and the user's own adapter were fitted to the vectors as they are.
+    is_fitted = policy.scorer or policy.calibration or (policy.adapter and not is_shipped(policy.adapter))
+    if settings.model:
+        policy = policy.changed(adapter=None)
+    elif not is_fitted:
+        policy = with_default_adapter(policy, stored.kind)
+    engine = Engine(policy, settings)
     warm(database, engine)
     adopt(database, engine, regrouped=True)
     return engine.policy

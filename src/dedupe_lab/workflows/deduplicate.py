@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Deduplication:
-    """What `ingest` into an empty store would decide."""
+    """What `ingest` into an empty store would decide. `decisions` holds each record's latest."""
 
     _engine: Engine = field(repr=False)
     _records: Sequence[Record] = field(repr=False)
@@ -48,6 +48,7 @@ class Deduplication:
                 "title": self._engine.kind.title(self._records[group[0].seq - 1]),
                 "record_ids": [decision.record_id for decision in group],
                 "possible_duplicates": [link.group_id for link in group[0].links],
+                "link_likelihoods": [link.likelihood for link in group[0].links],
             }
             for group_id, group in sorted(members.items(), key=lambda pair: -len(pair[1]))
         )

@@ -21,7 +21,7 @@ from dedupe_lab.workflows.policies import choose_policy
 
 COLUMNS = (
     *("finding", "accepted", "group_id", "record_id", "location", "title"),
-    *("other_record_id", "other_location", "other_title", "score", "differences", "reason"),
+    *("other_record_id", "other_location", "other_title", "score", "differences", "reason", "likelihood"),
 )
 
 
@@ -81,7 +81,7 @@ def find_duplicates(corpus: Corpus, baseline: Path | None = None) -> Findings:
     found = [("duplicate", decision, decision.match) for decision in decided if decision.match]
     found.sort(key=lambda finding: place[finding[1].group_id])
     links = [("possible", decision, link) for decision in decided for link in decision.links]
-    found += sorted(links, key=lambda finding: (bool(finding[2].evidence.conflicts), -finding[2].evidence.score))
+    found += sorted(links, key=lambda finding: (-(finding[2].likelihood or 0), -finding[2].evidence.score))
     rows, pairs = [], []
     for finding, decision, match in found:
         ours, theirs = records[decision.seq - 1], records[match.seq - 1]
@@ -96,6 +96,7 @@ def find_duplicates(corpus: Corpus, baseline: Path | None = None) -> Findings:
                 "score": match.evidence.score,
                 "differences": differences(kind.full_text(theirs), kind.full_text(ours)),
                 "reason": describe(match).removeprefix(f"{match.record_id} "),
+                "likelihood": match.likelihood,
             }
         )
     return Findings(Table.of(rows, COLUMNS), pairs, list(groups.values()), kind, engine.policy, len(records), rejects)

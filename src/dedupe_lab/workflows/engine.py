@@ -13,27 +13,30 @@ from dedupe_lab.kinds.registry import kind_named
 from dedupe_lab.matching import pipeline
 from dedupe_lab.matching.items import Item, Queued, prepare
 from dedupe_lab.matching.judges import Judges, Verify
+from dedupe_lab.matching.opinions import OpinionBook
 from dedupe_lab.matching.policy import Policy
 from dedupe_lab.text.normalize import shorten
+from dedupe_lab.workflows.judges.choosing import open_consultant
 
 
 class Engine:
     """No model is loaded until a text needs it."""
 
-    def __init__(self, policy: Policy, settings: Settings) -> None:
+    def __init__(self, policy: Policy, settings: Settings, opinions: OpinionBook | None = None) -> None:
         self.policy, self.settings = policy, settings
         self.kind = kind_named(policy.kind)
-        self.embedder = open_embedder(policy.model, settings)
+        self.embedder = open_embedder(policy.model, settings, policy.adapter)
+        self.consultant = open_consultant(policy.judge.name, settings, opinions) if policy.judge else None
 
     @property
     def derivation(self) -> str:
         """Vectors and keys made under one derivation are never mixed with another's."""
         policy = self.policy
         made_with = policy.rule, policy.text_version, policy.rules_revision, policy.model_checksum, policy.own_rules
-        return f"{policy.model} {digest(*made_with)[:12]}"
+        return f"{policy.encoder} {digest(*made_with)[:12]}"
 
     def judges(self) -> Judges:
-        return Judges(self.kind, partial(open_verifier, device=self.settings.device))
+        return Judges(self.kind, partial(open_verifier, device=self.settings.device), self.consultant)
 
     def prepare(self, queued: Sequence[Queued]) -> list[Item]:
         return prepare(queued, self.kind, self.policy, self.embedder)

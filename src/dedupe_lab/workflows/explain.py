@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from dedupe_lab.core.errors import InputError
-from dedupe_lab.core.model import Decision, Match, describe, score_text
+from dedupe_lab.core.model import Conflict, Decision, Match, describe, score_text
 from dedupe_lab.core.tables import OneRow, as_cell
 from dedupe_lab.kinds.base import Profile
 from dedupe_lab.matching.items import Queued
@@ -49,6 +49,7 @@ class Explanation(OneRow):
     ignored: tuple[str, ...] = ()
     deciding: tuple[str, ...] = ()
     other_ignored: tuple[str, ...] = ()
+    adapter: str | None = None
 
     def __str__(self) -> str:
         return self.summary
@@ -74,6 +75,7 @@ def explain(engine: Engine, ours: Placed, theirs: Placed | None = None) -> Expla
         reason=decision.reason,
         policy=f"{policy.label} (id {policy.id}, text version {policy.text_version})",
         model=policy.model,
+        adapter=policy.adapter,
         masked_text=decision.text,
         unread_characters=decision.unread_characters,
         matched=_with_group(decision.match) if decision.match else None,
@@ -96,7 +98,8 @@ def _values(profile: Profile[Any]) -> dict[str, Any]:
 
 
 def _with_group(match: Match) -> str:
-    return f"{describe(match)} (in {match.group_id})"
+    likely = "" if match.likelihood is None else f", likelihood {match.likelihood:.0%}"
+    return f"{describe(match)} (in {match.group_id}{likely})"
 
 
 def _about_pair(explanation: Explanation, engine: Engine, ours: Placed, theirs: Placed) -> Explanation:
@@ -113,6 +116,8 @@ def _about_pair(explanation: Explanation, engine: Engine, ours: Placed, theirs: 
         why = journey
     elif one.placeholder or other.placeholder:
         why = "a placeholder never merges"
+    elif refusal := _judges_refusal(newer.decision, min(ours.decision.seq, theirs.decision.seq)):
+        why = str(refusal)
     elif evidence.conflicts:
         why = f"at {score_text(evidence.score)}, " + "; ".join(map(str, evidence.conflicts))
     elif evidence.score < engine.policy.threshold:
@@ -134,6 +139,11 @@ def _about_pair(explanation: Explanation, engine: Engine, ours: Placed, theirs: 
         conflicts=tuple(map(str, evidence.conflicts)),
         differences=differences(engine.kind.full_text(one.record), engine.kind.full_text(other.record), most=8),
     )
+
+
+def _judges_refusal(decision: Decision, other_seq: int) -> Conflict | None:
+    asked = (match for match in (decision.runner_up, *decision.links) if match and match.seq == other_seq)
+    return next((one for match in asked for one in match.evidence.conflicts if one.name == "judge"), None)
 
 
 def explain_stored(

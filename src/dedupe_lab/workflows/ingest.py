@@ -35,7 +35,10 @@ _ROWS_PER_WRITE = 5000
 
 @dataclass(frozen=True)
 class IngestResult(OneRow):
-    """`problems` describes the first rows that were set aside; the store's rejects hold them all."""
+    """`problems` describes the first rows that were set aside; the store's rejects hold them all.
+
+    `joined` counts the groups that a record of this run showed to be one with an older group.
+    """
 
     read: int = 0
     already_known: int = 0
@@ -48,6 +51,7 @@ class IngestResult(OneRow):
     complete: bool = True
     outage: str | None = None
     problems: tuple[str, ...] = ()
+    joined: int = 0
 
 
 class Intake:
@@ -66,6 +70,8 @@ class Intake:
         self._read = self._known = self._set_aside = 0
         self._problems: list[str] = []
         self._outage: str | None = None
+        if self._worker:
+            self._worker.renew_budget()
         with self._database.session() as session:
             self._after = records.decided_through(session)
 

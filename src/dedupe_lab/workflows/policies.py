@@ -1,30 +1,44 @@
 """Chooses a policy from the settings, and reads and writes policy files."""
 
+import base64
+import json
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import Base64Bytes, ValidationError
 
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.files import reading, write_text
 from dedupe_lab.core.logs import log
-from dedupe_lab.core.settings import OWN_RULES, Settings
+from dedupe_lab.core.settings import DEFAULT_MODEL, OWN_RULES, Settings
+from dedupe_lab.embedding import adapters
 from dedupe_lab.embedding.encoder import model_name
 from dedupe_lab.embedding.identity import model_checksum
 from dedupe_lab.kinds.base import Kind
-from dedupe_lab.matching.policy import POLICY_FORMAT, RULES, Policy, builtin_policy, check_fit
+from dedupe_lab.matching.policy import POLICY_FORMAT, RULES, Judge, Policy, builtin_policy, check_fit
+from dedupe_lab.workflows.judges.choosing import judge_name
+
+_GUARDED_ONLY = (*OWN_RULES, "judge")
+_WEIGHTS = "adapter_weights"
+
+
+class _PolicyFile(Policy):
+    """A policy with the adapter that `train` made for it, so that one file is all there is to pass on."""
+
+    adapter_weights: Base64Bytes | None = None
 
 
 def choose_policy(kind: Kind[Any], settings: Settings, stored: Policy | None = None) -> Policy:
     """The policy that the settings ask for. What they leave out comes from the store's policy, or the defaults."""
     named = settings.policy.strip() if settings.policy else None
     saved = read_policy(Path(named)) if named and named.lower() not in RULES else None
-    if named is None:
-        policy = stored or builtin_policy("guarded", kind, model_name(None))
-    else:
-        policy = saved or builtin_policy(named.lower(), kind, stored.model if stored else model_name(None))
-    policy = check_fit(policy.changed(**_overrides(settings, policy)), kind)
+    policy = saved or (stored if named is None else None) or _builtin((named or "guarded").lower(), kind, stored)
+    given = _overrides(settings, policy)
+    # A model that is named is used as it is, unless it is the one that a store or a policy file already has.
+    if "model" in given and not ((saved or stored) and given["model"] == policy.model):
+        given["adapter"] = None
+    policy = check_fit(policy.changed(**given), kind)
     policy = policy.as_run(kind, model_checksum(policy.model))
     if saved and _is_outdated(saved, policy) and not (stored and stored.id == policy.id):
         _warn_once(
@@ -35,17 +49,35 @@ def choose_policy(kind: Kind[Any], settings: Settings, stored: Policy | None = N
     return policy
 
 
+def _builtin(rule: str, kind: Kind[Any], stored: Policy | None) -> Policy:
+    """A store keeps its encoder and its judge when it goes to another built-in policy."""
+    policy = builtin_policy(rule, kind, stored.model if stored else DEFAULT_MODEL)
+    if rule == "guarded" and stored:
+        return policy.changed(adapter=stored.adapter, judge=stored.judge)
+    return with_default_adapter(policy, kind)
+
+
+def with_default_adapter(policy: Policy, kind: Kind[Any]) -> Policy:
+    is_tuned = kind.defaults.is_tuned and policy.rule == "guarded" and policy.model == DEFAULT_MODEL
+    return policy.changed(adapter=adapters.default_adapter() if is_tuned else None)
+
+
 def _overrides(settings: Settings, policy: Policy) -> dict[str, Any]:
     given = settings.model_dump(include={"threshold", "text_version", "model", *OWN_RULES}, exclude_none=True)
     if "model" in given:
         given["model"] = model_name(given["model"])
     if given.get("text_style") == "auto":
         given["text_style"] = None
+    if settings.judge:
+        name = judge_name(settings)
+        given["judge"] = policy.judge if policy.judge and policy.judge.name == name else name and Judge(name=name)
+    elif settings.judge_model and not policy.judge:
+        _warn_once("judge_unused", "judge_model is set, but no judge is asked without --judge llm")
     if policy.rule == "guarded":
         return given
-    if unused := [name for name in OWN_RULES if given.get(name) or getattr(policy, name)]:
+    if unused := [name for name in _GUARDED_ONLY if given.get(name) or getattr(policy, name)]:
         _warn_once("rules_unused", f"the cosine policy compares vectors alone, so it ignores {', '.join(unused)}")
-    return {name: value for name, value in given.items() if name not in OWN_RULES}
+    return {name: value for name, value in given.items() if name not in _GUARDED_ONLY}
 
 
 def _is_outdated(saved: Policy, now: Policy) -> bool:
@@ -67,9 +99,19 @@ def read_policy(path: Path) -> Policy:
     with reading(path):
         text = path.read_text("utf-8-sig")
     try:
-        policy = Policy.model_validate_json(text)
+        document = _PolicyFile.model_validate_json(text)
     except ValidationError as error:
         raise InputError(f"{path}{_fault(error)}") from None
+    policy = Policy(**document.model_dump(exclude={_WEIGHTS}))
+    if policy.adapter and policy.model != DEFAULT_MODEL:
+        raise InputError(f"{path}: an adapter fits only {DEFAULT_MODEL}; remove the adapter, or restore the model")
+    if document.adapter_weights and adapters.remember(document.adapter_weights) != policy.adapter:
+        raise InputError(f"{path}: {_WEIGHTS} are not those of adapter {policy.adapter}; the file is damaged")
+    if policy.adapter and not (document.adapter_weights or adapters.is_shipped(policy.adapter)):
+        raise InputError(
+            f"{path}: adapter {policy.adapter} is neither in the file nor in this release; use the whole file that "
+            "`train` wrote, or upgrade dedupe-lab"
+        )
     if policy.calibration and policy.calibration.get("policy_id", policy.id) != policy.id:
         return policy.model_copy(update={"calibration": None})
     return policy
@@ -86,4 +128,13 @@ def _fault(error: ValidationError) -> str:
 
 
 def write_policy(policy: Policy, path: Path) -> None:
-    write_text(path, policy.model_dump_json(indent=2, exclude_none=True) + "\n")
+    document = policy.model_dump(mode="json", exclude_none=True)
+    if policy.adapter and not adapters.is_shipped(policy.adapter):
+        document[_WEIGHTS] = base64.b64encode(adapters.bytes_of(policy.adapter)).decode()
+    write_text(path, json.dumps(document, indent=2, ensure_ascii=False) + "\n")
+
+
+def check_replaceable(path: Path) -> None:
+    """Only a policy file is overwritten."""
+    if path.exists():
+        read_policy(path)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from statistics import fmean
+from typing import NamedTuple
 
 from dedupe_lab.core.errors import ServiceUnavailable
 from dedupe_lab.core.logs import log, log_each
@@ -16,9 +17,12 @@ from dedupe_lab.matching.pipeline import judge, settle
 from dedupe_lab.store import decisions, policies, records
 from dedupe_lab.store.archive import StoreArchive, stored_dimensions
 from dedupe_lab.store.database import Database, Session
+from dedupe_lab.store.opinions import StoredOpinions
 from dedupe_lab.workflows.engine import Engine
 
 OnBatch = Callable[[Sequence[Decision], int], None]
+# A judge is slow, so its batches are small, and a run that is killed loses little.
+_JUDGED_AT_ONCE = 100
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,14 @@ class _Batch:
     outage: ServiceUnavailable | None
     texts_embedded: int
     left: int
+
+
+class _Committed(NamedTuple):
+    """`decided` is None if the items were prepared for a policy that the store has since left."""
+
+    decided: list[Decision] | None
+    outage: ServiceUnavailable | None = None
+    unjudged: int = 0
 
 
 class QueueWorker:
@@ -49,19 +61,24 @@ class QueueWorker:
                 started = time.perf_counter()
                 self._archive.index.catch_up()
                 batch = upcoming.result()
-                outage = batch.outage
-                upcoming = None if outage or stop() else self._start(helper, batch.items[-1].seq)
-                decided = self._commit(batch.items)
+                upcoming = None if batch.outage or stop() else self._start(helper, batch.items[-1].seq)
+                decided, unanswered, unjudged = self._commit(batch.items)
+                outage, left = unanswered or batch.outage, batch.left + unjudged
                 if decided:
                     self._log(decided, batch.texts_embedded, time.perf_counter() - started)
                 if on_batch:
-                    on_batch(decided or [], batch.left)
+                    on_batch(decided or [], left)
                 if outage:
-                    log.error("embedding_unavailable", error=str(outage), queued=batch.left)
+                    log.error(f"{'judge' if unanswered else 'embedding'}_unavailable", error=str(outage), queued=left)
+                    upcoming = None
                 elif decided is None:
                     upcoming = self._start(helper)
         self._archive.index.save()
         return outage
+
+    def renew_budget(self) -> None:
+        if self._engine.consultant:
+            self._engine.consultant.calls = 0
 
     def _start(self, helper: ThreadPoolExecutor, after: int | None = None) -> Future[_Batch] | None:
         """Start preparing the batch that follows `after`, or else the head of the queue. None if there is none."""
@@ -69,7 +86,10 @@ class QueueWorker:
             if after is None:
                 self._follow_store(session)
             engine, first = self._engine, max(after or 0, records.decided_through(session))
-            queued = records.between(session, engine.kind.name, first, first + engine.settings.commit_size)
+            size = engine.settings.commit_size
+            queued = records.between(
+                session, engine.kind.name, first, first + (min(size, _JUDGED_AT_ONCE) if engine.consultant else size)
+            )
             waiting = session.last_number("records") - first
         return helper.submit(_prepare, engine, queued, waiting) if queued else None
 
@@ -78,38 +98,38 @@ class QueueWorker:
         if (state := _state(session)) != self._state:
             self._state, policy = state, policies.current(session)
             if policy and policy != self._engine.policy:
-                self._engine = Engine(policy, self._engine.settings)
+                self._engine = Engine(policy, self._engine.settings, StoredOpinions(self._database))
             self._archive = StoreArchive(self._database, self._engine.kind, self._engine.policy)
         self._engine.embedder.dimensions = stored_dimensions(session) or self._engine.embedder.dimensions
 
-    def _commit(self, items: list[Item]) -> list[Decision] | None:
-        """None if the items were prepared for a policy that the store has since left.
-
-        The store is locked to look up candidates, and again to write. If it changed in between, the batch is decided
+    def _commit(self, items: list[Item]) -> _Committed:
+        """The store is locked to look up candidates, and again to write. If it changed in between, the batch is decided
         again, and the judges remember the pairs that they have seen.
         """
         policy, judges = self._engine.policy, self._engine.judges()
         while items:
             with self._database.session(write=True) as session:
                 if _state(session) != self._state:
-                    return None
-                done, latest = records.decided_through(session), session.last_number("decisions")
+                    return _Committed(None)
+                done, latest = records.decided_through(session), _latest(session)
                 if not (items := [item for item in items if item.seq > done]):
                     break
                 search = CandidateSearch(items, policy, self._archive)
                 earlier, known = self._archive.groups_of(search.archived)
             shortlists, members = search.run()
             known |= {item.seq: item for item in items}
-            decided = settle(judge(shortlists, judges, policy), earlier, known, judges, policy)
-            if self._write(decided, members, latest):
-                return decided
-        return []
+            arrivals = judge(shortlists, judges, policy)
+            decided, outage = settle(arrivals, earlier, known, self._archive.members_of, judges, policy)
+            placed = {decision.seq for decision in decided}
+            if self._write(decided, [member for member in members if member.item.seq in placed], latest):
+                return _Committed(decided, outage, len(items) - len(decided))
+        return _Committed([])
 
-    def _write(self, decided: Sequence[Decision], members: Sequence[Member], latest: int) -> bool:
-        """False if the store's last decision is no longer `latest`, or its policy has changed."""
+    def _write(self, decided: Sequence[Decision], members: Sequence[Member], latest: tuple[int, int]) -> bool:
+        """False if the store has had a decision or a verdict since `latest`, or its policy has changed."""
         try:
             with self._database.session(write=True) as session:
-                if _state(session) != self._state or session.last_number("decisions") != latest:
+                if _state(session) != self._state or _latest(session) != latest:
                     return False
                 self._archive.add(members)
                 decisions.record(session, decided, "ingest", self._engine.policy.id)
@@ -124,6 +144,7 @@ class QueueWorker:
         log_each(
             "decision", (d.row() | ({"suggestion_id": suggestion_id(d.group_id)} if suggests else {}) for d in decided)
         )
+        log_each("join", ({"group_id": join.group_id, "reason": join.reason} for d in decided for join in d.joins))
         merges = sum(decision.match is not None for decision in decided)
         similarities = [decision.similarity for decision in decided if decision.similarity is not None]
         log.info(
@@ -142,6 +163,10 @@ def _prepare(engine: Engine, queued: Sequence[Queued], waiting: int) -> _Batch:
     before = engine.embedder.texts_encoded
     items, outage = prepare_available(queued, engine.kind, engine.policy, engine.embedder)
     return _Batch(items, outage, engine.embedder.texts_encoded - before, waiting - len(items))
+
+
+def _latest(session: Session) -> tuple[int, int]:
+    return session.last_number("decisions"), session.last_number("history")
 
 
 def _state(session: Session) -> tuple[str, str]:

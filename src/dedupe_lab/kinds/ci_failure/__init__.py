@@ -13,6 +13,7 @@ from dedupe_lab.kinds.ci_failure.comparison import compare_signatures
 from dedupe_lab.kinds.ci_failure.prompt import build_prompt, join_sections
 from dedupe_lab.kinds.ci_failure.signature import Signature, read_signature
 from dedupe_lab.kinds.fields import Text, TextList, as_list, as_text
+from dedupe_lab.kinds.link_odds import CI_FAILURES
 from dedupe_lab.text.normalize import is_placeholder, shorten, slug
 from dedupe_lab.text.secrets import mask_nested_secrets
 from dedupe_lab.text.style import Style
@@ -56,7 +57,9 @@ class CiFailure(Kind[Signature]):
     schema = FailureFields
     meaning_fields = ("errors", "failed_steps", "job", "workflow", "log")
     telltale_fields = frozenset({"errors", "failed_steps", "log"})
-    defaults = Defaults(cosine_threshold=0.90, threshold=0.90, link_threshold=0.6, min_similarity=0.5)
+    defaults = Defaults(
+        link_odds=CI_FAILURES, cosine_threshold=0.90, threshold=0.90, link_threshold=0.6, min_similarity=0.5
+    )
     twins = "an identical failure"
     relies_on_vectors = False
 

@@ -32,7 +32,7 @@ class FailurePattern(Kind[Pattern]):
     describing_fields = ("title", "summary")
     telltale_fields = frozenset({"trigger_condition", "failure_type"})
     id_fields = ("id", "pattern_id")
-    defaults = Defaults(link_threshold=0.58, min_similarity=0.55)
+    defaults = Defaults(link_threshold=0.58, min_similarity=0.55, is_tuned=True)
     equal_fields = ("failure_type",)
     makes_suggestions = True
 

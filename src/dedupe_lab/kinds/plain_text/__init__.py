@@ -6,7 +6,7 @@ from dataclasses import replace
 from pydantic import BaseModel
 
 from dedupe_lab.core.model import Record
-from dedupe_lab.kinds.base import Kind, Profile
+from dedupe_lab.kinds.base import Defaults, Kind, Profile
 from dedupe_lab.kinds.fields import Text
 from dedupe_lab.text.normalize import shorten, without_colours
 from dedupe_lab.text.passages import Passage
@@ -22,6 +22,7 @@ class PlainText(Kind[Passage]):
     schema = TextFields
     meaning_fields = ("text",)
     telltale_fields = frozenset({"text"})
+    defaults = Defaults(link_threshold=0.58, min_similarity=0.55, is_tuned=True)
 
     def title(self, record: Record) -> str:
         return shorten(_as_sentences(record.fields["text"][:1000]), 160)

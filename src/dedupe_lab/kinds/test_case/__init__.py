@@ -12,6 +12,7 @@ from dedupe_lab.core.errors import FieldError
 from dedupe_lab.core.model import Evidence, Record
 from dedupe_lab.kinds.base import Defaults, Kind, Profile
 from dedupe_lab.kinds.fields import Text, TextList
+from dedupe_lab.kinds.link_odds import TEST_CASES
 from dedupe_lab.kinds.test_case.behaviour import Behaviour, read_behaviour
 from dedupe_lab.kinds.test_case.comparison import compare_behaviour
 from dedupe_lab.kinds.test_case.gherkin import GherkinError, Scenario, loose_steps, parse_scenarios, step_lines
@@ -64,7 +65,7 @@ class CucumberCase(Kind[Behaviour]):
     schema = CaseFields
     meaning_fields = ("summary", "steps", "parsed_scenario")
     telltale_fields = frozenset({"steps", "gherkin"})
-    defaults = Defaults(link_threshold=0.6, min_similarity=0.6, candidates=8)
+    defaults = Defaults(link_odds=TEST_CASES, link_threshold=0.6, min_similarity=0.6, candidates=8)
     twins = "identical Background, steps and examples"
     text_versions = (1, 2)
     relies_on_vectors = False

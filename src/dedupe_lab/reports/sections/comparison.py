@@ -85,7 +85,7 @@ def headline_chart(studies: Mapping[str, Study]) -> Block:
 
 def _name(study: Study, other: Study) -> str:
     ours, theirs = study.policy, other.policy
-    differs = [theirs.label] * (ours.label != theirs.label) + [theirs.model] * (ours.model != theirs.model)
+    differs = [theirs.label] * (ours.label != theirs.label) + [theirs.encoder] * (ours.encoder != theirs.encoder)
     differs += [f"text version {theirs.text_version}"] * (ours.text_version != theirs.text_version)
     return ", ".join(differs) or f"{theirs.label} ({theirs.id})"
 

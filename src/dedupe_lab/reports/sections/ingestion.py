@@ -68,15 +68,15 @@ class Ingestion:
         return Table.of(rows)
 
     def review_queue(self, count: int = 8) -> Block:
-        """The likeliest possible duplicates: near misses first, then merges that a conflict blocked."""
+        """The likeliest possible duplicates."""
         study = self._study
-        ranked = sorted(self._linked, key=lambda d: (bool(d.links[0].evidence.conflicts), -d.links[0].evidence.score))
+        ranked = sorted(self._linked, key=lambda d: (-(d.links[0].likelihood or 0), -d.links[0].evidence.score))
         pairs = (
             SideBySide.of(
                 study.kind,
                 study.item(d.seq).record,
                 study.item(d.links[0].seq).record,
-                f"Close to {describe(d.links[0])}",
+                f"{d.links[0].likelihood:.0%} likely. Close to {describe(d.links[0])}",
             )
             for d in ranked[:count]
         )

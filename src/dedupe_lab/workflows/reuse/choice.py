@@ -11,11 +11,11 @@ from dedupe_lab.core.model import Decision, Match, Record, describe
 from dedupe_lab.kinds.ci_failure.prompt import build_prompt, prompt_hash
 from dedupe_lab.matching.archive import Archive
 from dedupe_lab.matching.candidates import CandidateSearch, Shortlist
-from dedupe_lab.matching.grouping import Groups
 from dedupe_lab.matching.items import Item
 from dedupe_lab.matching.judges import Judges
 from dedupe_lab.matching.pipeline import judge, settle
 from dedupe_lab.matching.policy import Policy
+from dedupe_lab.matching.scored import Groups
 
 # A diagnosis that has proved itself is reused from this score, and any other is a hint.
 MATCH_SCORE = 0.85
@@ -82,7 +82,11 @@ def _as_ingest_would(shortlist: Shortlist, judges: Judges, policy: Policy) -> De
     items = {other.seq: other for other, _ in shortlist.candidates}
     groups = Groups({seq: str(seq) for seq in items}, {str(seq): seq for seq in items})
     items[shortlist.item.seq] = shortlist.item
-    return settle(judge([shortlist], judges, policy), groups, items, judges, policy)[0]
+    [arrival] = judge([shortlist], judges, policy)
+    decided, outage = settle([replace(arrival, may_join_groups=False)], groups, items, lambda _: {}, judges, policy)
+    if outage:
+        raise outage
+    return decided[0]
 
 
 def _hint(decision: Decision, policy: Policy) -> Choice:

@@ -2,17 +2,16 @@
 
 import inspect
 import re
-import sys
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
-from pkgutil import resolve_name
 
 from pydantic import BaseModel, Field, ValidationError, field_validator
 
 from dedupe_lab.core.errors import InputError, ServiceUnavailable
 from dedupe_lab.core.files import reading
 from dedupe_lab.core.model import Record
+from dedupe_lab.core.plugins import named_function
 from dedupe_lab.core.settings import Settings
 
 # Takes the prompt and, if it has a second parameter, the hint or None.
@@ -69,28 +68,13 @@ class ChatDiagnoser:
     def __call__(self, prompt: str, hint: str | None) -> str:
         if hint:
             prompt += f"\n\nA similar failure was diagnosed as follows. Check whether that holds here.\n{hint}"
-        messages = [{"role": "system", "content": _INSTRUCTION}, {"role": "user", "content": prompt}]
-        reply = self._service.post({"model": self._model, "messages": messages})
-        try:
-            answer: str = reply["choices"][0]["message"]["content"]
-        except (KeyError, IndexError, TypeError):
-            raise ServiceUnavailable(f"{self._service.address} sent a reply with no message") from None
+        answer: str = self._service.chat(self._model, _INSTRUCTION, prompt)
         return answer
 
 
 def configured_diagnoser(settings: Settings) -> Diagnoser | None:
     if settings.diagnoser:
-        # A console script does not look in the working folder, where a user's module most likely is.
-        sys.path.append(str(Path.cwd()))
-        try:
-            named: Diagnoser = resolve_name(settings.diagnoser)
-        except (ImportError, AttributeError, ValueError) as error:
-            raise InputError(
-                f'diagnoser "{settings.diagnoser}" cannot be loaded ({error}); write MODULE:FUNCTION'
-            ) from None
-        if not callable(named):
-            raise InputError(f'diagnoser "{settings.diagnoser}" is not a function; write MODULE:FUNCTION')
-        return named
+        return named_function("diagnoser", settings.diagnoser)
     if settings.diagnoser_url:
         if not settings.diagnoser_model:
             raise InputError("diagnoser_url needs the model's name too: set DEDUPE_LAB_DIAGNOSER_MODEL")

@@ -1,0 +1,41 @@
+"""How likely a possible duplicate is to be one. `training/fit_links.py` fits these, and prints them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class LinkOdds:
+    """A logistic regression over a link's signals. A link that is less likely than `least_shown` is left out."""
+
+    intercept: float
+    weights: Mapping[str, float]
+    least_shown: float = 0.0
+
+
+TUNED_PROSE = LinkOdds(
+    -15.40,
+    {
+        "score": 20.14,
+        "lead": 0.44,
+        "firm conflict": -2.23,
+        "doubtful conflict": 0.33,
+        "shared words": -1.46,
+        "terse": -1.64,
+    },
+    least_shown=0.35,
+)
+PLAIN_PROSE = LinkOdds(
+    -4.85,
+    {
+        "score": 7.1,
+        "lead": 1.24,
+        "firm conflict": -1.98,
+        "doubtful conflict": 0.07,
+        "shared words": -2.89,
+        "terse": -0.76,
+    },
+    least_shown=0.35,
+)
+TEST_CASES = LinkOdds(-2.94, {"score": 4.09, "lead": 1.57, "firm conflict": -3.47, "doubtful conflict": -2.54})
+CI_FAILURES = LinkOdds(-1.13, {"score": 2.23, "lead": -1.14, "firm conflict": 0.0, "doubtful conflict": 0.01})

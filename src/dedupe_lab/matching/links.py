@@ -1,0 +1,63 @@
+"""Which near misses are worth a look, and how likely each is to be a duplicate."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from dedupe_lab.core.model import MAX_LINKS, Evidence, Match
+from dedupe_lab.kinds.link_odds import LinkOdds
+from dedupe_lab.matching.policy import Policy, logistic
+
+# The signal that holds a judge's chance, on a pair that it turned down.
+JUDGED = "judge"
+# A second possible duplicate is shown only when it scores nearly as high as the first.
+_MARGIN = 0.02
+
+
+def choose_links(ranked: Sequence[Match], policy: Policy, odds: LinkOdds) -> tuple[Match, ...]:
+    """`ranked` holds the groups that a record did not merge with, best first."""
+    if policy.rule == "cosine":
+        return ()
+    floor = min(policy.link_threshold, policy.threshold)
+    near = [match for match in ranked if not match.evidence.firm_conflict and match.evidence.score >= floor]
+    best = next((match.evidence.score for match in near if JUDGED not in match.evidence.signals), 0)
+    close = [match for match in near if JUDGED in match.evidence.signals or match.evidence.score >= best - _MARGIN]
+    weighed = (_with_likelihood(match, ranked, policy, odds) for match in close)
+    least = odds.least_shown if policy.min_likelihood is None else policy.min_likelihood
+    shown = [link for link in weighed if (link.likelihood or 0) >= least or _was_blocked(link, policy)]
+    # A near miss that also has a firm conflict is hardly ever a duplicate.
+    blocked = next((match for match in ranked if match.evidence.firm_conflict and _was_blocked(match, policy)), None)
+    shown[:0] = [_with_likelihood(blocked, ranked, policy, odds)] if blocked else []
+    return tuple(sorted(shown[:MAX_LINKS], key=lambda link: (-(link.likelihood or 0), -link.evidence.score, link.seq)))
+
+
+def _was_blocked(match: Match, policy: Policy) -> bool:
+    """A merge that the rules alone stopped is always shown, however unlikely it is."""
+    return match.evidence.score >= policy.threshold and JUDGED not in match.evidence.signals
+
+
+def _with_likelihood(match: Match, ranked: Sequence[Match], policy: Policy, odds: LinkOdds) -> Match:
+    evidence = replace(match.evidence, signals=_link_signals(match, ranked, policy))
+    if JUDGED in evidence.signals:
+        likelihood = evidence.signals[JUDGED]
+    elif policy.scorer and not evidence.conflicts:
+        likelihood = evidence.score
+    else:
+        likelihood = logistic(odds.intercept, odds.weights, evidence.signals)
+    return replace(match, evidence=evidence, likelihood=round(likelihood, 2))
+
+
+def _link_signals(match: Match, ranked: Sequence[Match], policy: Policy) -> dict[str, float]:
+    """Where many groups are about as close, none of them is likely, so the `lead` over the next counts too."""
+    evidence, score = match.evidence, _unweighed(match.evidence)
+    rivals = (_unweighed(other.evidence) for other in ranked if other.group_id != match.group_id)
+    return {
+        **evidence.signals,
+        "score": score,
+        "lead": score - max(policy.min_similarity, next(rivals, -1)),
+        "firm conflict": float(bool(evidence.firm_conflict)),
+        "doubtful conflict": float(bool(evidence.conflicts) and not evidence.firm_conflict),
+    }
+
+
+def _unweighed(evidence: Evidence) -> float:
+    return evidence.signals.get("default score", evidence.score)

@@ -1,0 +1,1 @@
+"""Fits an adapter to labels."""

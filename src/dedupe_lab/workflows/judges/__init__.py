@@ -1,0 +1,1 @@
+"""The judges that users bring: a Python function, or a language model."""
