@@ -9,7 +9,7 @@ demo: $(VENV)/.base
 	@$(BIN)/dedupe-lab demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -n 2 --dist loadfile --nbval-lax --nbval-current-env tests notebooks
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --nbval-lax --nbval-current-env --ignore tests/fixtures notebooks tests
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

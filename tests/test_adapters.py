@@ -128,15 +128,12 @@ def test_links_that_are_called_likely_are_right_more_often():
 
 def write_jargon(folder):
     """One team's tickets, in which each system has two names that no general model can connect."""
-    names = {"ledger": "Heron", "mailer": "Quartz", "scheduler": "Bramble", "gateway": "Tundra"}
-    faults = [
-        "is very slow",
-        "loses its data",
-        "rejects every password",
-        "shows a blank page",
-        "runs out of memory",
-        "sends everything twice",
-    ]
+    names = {"ledger": "Heron", "mailer": "Quartz"}
+    faults = (
+        "is very slow, loses its data, rejects every password, shows a blank page, runs out of memory, "
+        "sends things twice, prints in Greek, ignores the calendar, plays loud music, drains the battery, "
+        "cannot find Paris, mixes up colours"
+    ).split(", ")
     wordings = ("The {0} {2} since the update.", "Since this morning, we see that {1} {2} for all of us.")
     rows = [
         {"id": f"{name}-{at}-{way}", "text": wording.format(name, alias, fault), "group": f"{name}-{at}"}
@@ -151,7 +148,7 @@ def write_jargon(folder):
 
 
 def test_a_trained_adapter_travels_with_its_policy_file_and_then_with_the_store(cli, postgres_store):
-    outcome = cli("train", write_jargon("tickets"), "--out", "made/policy.json", "--steps", 30, "--format", "jsonl")
+    outcome = cli("train", write_jargon("tickets"), "--out", "made/policy.json", "--steps", 15, "--format", "jsonl")
     [result] = outcome.rows
     assert result["gained"] and result["merge_recall_after"] > result["merge_recall_before"]
     assert result["held_out"] == 16 and result["adapter"] != adapters.default_adapter()

@@ -80,10 +80,10 @@ def test_rates_on_a_case_worked_by_hand(service):
 @pytest.mark.parametrize("policy", ["guarded", "cosine"])
 def test_a_sweep_embeds_once_and_equals_a_fresh_run(policy):
     study = open_study(DATA / "eval" / "failure_patterns", policy=policy, cache_dir="cache")
-    points = sweep(study, [0.6, 0.95])
+    points = sweep(study, [0.78, 0.95])
     assert study.engine.embedder.texts_encoded == len({item.profile.text for item in study.replayer.items})
-    assert [point.everything for point in points] == [study.variant(threshold=t).headline() for t in (0.6, 0.85, 0.95)]
-    assert recommend(points, 0.85, 1.0).threshold == 0.6 and recommend(points, 0.85, 0.001).threshold > 0.6
+    assert [point.everything for point in points] == [study.variant(threshold=t).headline() for t in (0.78, 0.85, 0.95)]
+    assert recommend(points, 0.85, 1.0).threshold == 0.78 < recommend(points, 0.85, 0.001).threshold
 
 
 def test_the_paired_test_matches_the_sign_test():

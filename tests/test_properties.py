@@ -6,7 +6,7 @@ from pathlib import Path
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
-from samples import broken_invariants, decided, group_of, sample_patterns
+from samples import broken_invariants, group_of, sample_patterns
 
 import dedupe_lab as dl
 from dedupe_lab.core.errors import InputError, StoreError
@@ -59,9 +59,8 @@ def test_decisions_do_not_depend_on_batches_or_restarts(order, commit_size, rest
         store = Path(folder, "s.duckdb")
         for part in (records[:restart], records):
             dl.ingest(part, store, commit_size=commit_size, policy=policy)
-        assert [row["reason"] for row in decided(store)] == dl.deduplicate(records, policy=policy).decisions.column(
-            "reason"
-        )
+        standing = dl.open_store(store).decisions(current=True)
+        assert standing.column("reason") == dl.deduplicate(records, policy=policy).decisions.column("reason")
 
 
 class StoreMachine(RuleBasedStateMachine):

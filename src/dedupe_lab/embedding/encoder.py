@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Protocol
 
@@ -47,12 +48,21 @@ def load_local_encoder(
 ) -> Encoder:
     from dedupe_lab.embedding.onnx import OnnxEncoder, is_onnx_export
 
-    factors = unpack(adapter) if adapter else None
-    if device == "cpu" and (model == DEFAULT_MODEL or is_onnx_export(Path(model))):
-        return OnnxEncoder(None if model == DEFAULT_MODEL else Path(model), threads, factors)
+    if device == "cpu" and model == DEFAULT_MODEL:
+        return _default_encoder(threads, adapter)
+    if device == "cpu" and is_onnx_export(Path(model)):
+        return OnnxEncoder(Path(model), threads)
     from dedupe_lab.embedding.transformer import TransformerEncoder
 
-    return TransformerEncoder(model, device, factors)
+    return TransformerEncoder(model, device, unpack(adapter) if adapter else None)
+
+
+@lru_cache(maxsize=2)
+def _default_encoder(threads: int | None, adapter: bytes | None) -> Encoder:
+    """Loading takes a second and a few hundred megabytes, so the calls of one process share the plain and the tuned."""
+    from dedupe_lab.embedding.onnx import OnnxEncoder
+
+    return OnnxEncoder(None, threads, unpack(adapter) if adapter else None)
 
 
 def model_unavailable(model: str, error: Exception) -> InputError:

@@ -63,6 +63,8 @@ class Policy(_Document):
     kind: str
     model: str
     adapter: str | None = None
+    # A store's adapter while it is under the cosine rule, which uses none. It decides nothing.
+    resting_adapter: str | None = None
     text_version: int
     threshold: float = Field(gt=0, le=1)
     link_threshold: float = Field(ge=0, le=1)
@@ -88,7 +90,9 @@ class Policy(_Document):
     def id(self) -> str:
         """Equal for policies that decide alike."""
         # What a policy does not use is left out, and its format with it, so that the ids in old stores stay true.
-        deciding = self.model_dump(exclude={"name", "calibration"}, exclude_none=True) | {"format": 1}
+        deciding = self.model_dump(exclude={"name", "calibration", "resting_adapter"}, exclude_none=True) | {
+            "format": 1
+        }
         # The letter keeps a spreadsheet from reading it as a number.
         return "p-" + digest({name: value for name, value in deciding.items() if value != ()})[:12]
 

@@ -8,8 +8,9 @@ from dedupe_lab.store.database import Session
 def current(session: Session) -> Policy | None:
     document = session.meta().get("policy")
     policy = Policy.model_validate_json(document) if document else None
-    if policy and policy.adapter and not adapters.is_at_hand(policy.adapter):
-        for weights in session.column("SELECT weights FROM adapters WHERE adapter = $1", policy.adapter):
+    adapter = policy and (policy.adapter or policy.resting_adapter)
+    if adapter and not adapters.is_at_hand(adapter):
+        for weights in session.column("SELECT weights FROM adapters WHERE adapter = $1", adapter):
             adapters.remember(bytes(weights))
     return policy
 

@@ -201,7 +201,7 @@ def reindex(database: Database, settings: Settings) -> Policy:
     # A calibrated scorer and the user's own adapter were fitted to the vectors as they are.
     is_fitted = policy.scorer or policy.calibration or (policy.adapter and not is_shipped(policy.adapter))
     if settings.model:
-        policy = policy.changed(adapter=None)
+        policy = policy.changed(adapter=None, resting_adapter=None)
     elif not is_fitted:
         policy = with_default_adapter(policy, stored.kind)
     engine = Engine(policy, settings)

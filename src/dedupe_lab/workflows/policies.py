@@ -37,7 +37,7 @@ def choose_policy(kind: Kind[Any], settings: Settings, stored: Policy | None = N
     given = _overrides(settings, policy)
     # A model that is named is used as it is, unless it is the one that a store or a policy file already has.
     if "model" in given and not ((saved or stored) and given["model"] == policy.model):
-        given["adapter"] = None
+        given |= {"adapter": None, "resting_adapter": None}
     policy = check_fit(policy.changed(**given), kind)
     policy = policy.as_run(kind, model_checksum(policy.model))
     if saved and _is_outdated(saved, policy) and not (stored and stored.id == policy.id):
@@ -50,11 +50,14 @@ def choose_policy(kind: Kind[Any], settings: Settings, stored: Policy | None = N
 
 
 def _builtin(rule: str, kind: Kind[Any], stored: Policy | None) -> Policy:
-    """A store keeps its encoder and its judge when it goes to another built-in policy."""
+    """A store keeps its encoder when it goes to another built-in policy."""
     policy = builtin_policy(rule, kind, stored.model if stored else DEFAULT_MODEL)
-    if rule == "guarded" and stored:
-        return policy.changed(adapter=stored.adapter, judge=stored.judge)
-    return with_default_adapter(policy, kind)
+    if stored is None:
+        return with_default_adapter(policy, kind)
+    kept = stored.adapter or stored.resting_adapter
+    return (
+        policy.changed(adapter=kept, judge=stored.judge) if rule == "guarded" else policy.changed(resting_adapter=kept)
+    )
 
 
 def with_default_adapter(policy: Policy, kind: Kind[Any]) -> Policy:
