@@ -24,7 +24,8 @@ _FEWEST_REPEATED = 6
 _PASSES = 6
 _FEWEST_STEPS, _MOST_STEPS = 20, 200
 _NEW_RANK = 16
-_RATE = 1e-3
+# At the rate that suits a new adapter, a few labels make a trained one forget more than it learns.
+_NEW_RATE, _FURTHER_RATE = 1e-3, 2.5e-4
 # A false merge hides a problem, and a missed one costs a glance.
 _MISSES_PER_FALSE_MERGE = 5
 # Fewer decisions than this can go either way by chance.
@@ -78,7 +79,7 @@ def train(study: Study, steps: int | None = None, on_step: OnStep | None = None)
         labelled.lessons(study.seed),
         adapters.unpack(adapters.bytes_of(start)) if start else _NEW_RANK,
         steps,
-        _RATE,
+        _FURTHER_RATE if start else _NEW_RATE,
         study.seed,
         study.settings.device,
         on_step,
