@@ -5,14 +5,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.settings import DEFAULT_MODEL
-from dedupe_lab.embedding.adapters import Factors, change_of
+from dedupe_lab.embedding.adapters import Factors
 from dedupe_lab.embedding.encoder import Encoded, Vectors, model_unavailable
+from dedupe_lab.embedding.onnx_weights import adapted_weights
 
 _REPOSITORY = f"Xenova/{DEFAULT_MODEL}"
 _FILES = ("onnx/model.onnx", "tokenizer.json")
@@ -37,26 +37,6 @@ def _fetch(name: str) -> str:
         raise model_unavailable(DEFAULT_MODEL, error) from error
 
 
-def _adapted_weights(model: str, factors: Factors) -> dict[str, Any]:
-    """The file numbers its matrices. The nodes that use them carry the layers' names."""
-    import onnx
-    from onnxruntime import OrtValue
-
-    graph = onnx.load(model).graph
-    stored = {matrix.name: matrix for matrix in graph.initializer}
-    name_of = {
-        node.name.removeprefix("/encoder/").removesuffix("/MatMul").replace("/", "."): node.input[1]
-        for node in graph.node
-        if node.op_type == "MatMul"
-    }
-    return {
-        name_of[layer]: OrtValue.ortvalue_from_numpy(
-            onnx.numpy_helper.to_array(stored[name_of[layer]]) + change_of(*pair)
-        )
-        for layer, pair in factors.items()
-    }
-
-
 class OnnxEncoder:
     def __init__(self, folder: Path | None = None, threads: int | None = None, factors: Factors | None = None) -> None:
         import onnxruntime
@@ -68,7 +48,8 @@ class OnnxEncoder:
         options.intra_op_num_threads = 1
         try:
             # The session reads these in place, so they must live as long as it does.
-            self._adapted = _adapted_weights(model, factors) if factors else {}
+            adapted = adapted_weights(Path(model), factors) if factors else {}
+            self._adapted = {name: onnxruntime.OrtValue.ortvalue_from_numpy(one) for name, one in adapted.items()}
             for name, weights in self._adapted.items():
                 options.add_initializer(name, weights)
             self._tokenizer = Tokenizer.from_file(tokenizer)
