@@ -1,15 +1,13 @@
 """Adds an adapter to the weights in the default model's ONNX file.
 
-The onnx package takes longer to import than all of this takes to run, so the file is read as plain protobuf.
+The onnx package takes a second to import and copies the whole file twice, which is a tenth of a cold ingest. So the few
+fields that are needed are read in place.
 """
 
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from google.protobuf.empty_pb2 import Empty
-from google.protobuf.unknown_fields import UnknownFieldSet
 
 from dedupe_lab.embedding.adapters import Factors, change_of
 from dedupe_lab.embedding.encoder import Vectors
@@ -19,24 +17,41 @@ _GRAPH = 7
 _NODES, _TENSORS = 1, 5
 _NODE_INPUTS, _NODE_NAME = 1, 3
 _TENSOR_NAME, _TENSOR_DATA = 8, 9
+# Protobuf's wire types.
+_WITH_LENGTH, _FIXED_SIZES = 2, {1: 8, 5: 4}
 
 
 def adapted_weights(model: Path, factors: Factors) -> dict[str, Vectors]:
     """By their names in the file, which are numbers. The nodes that use them carry the layers' names."""
-    graph = _fields(_fields(model.read_bytes())[_GRAPH][0])
-    inputs = {node[_NODE_NAME][0].decode(): node[_NODE_INPUTS] for node in map(_fields, graph[_NODES])}
-    stored = {tensor[_TENSOR_NAME][0]: tensor[_TENSOR_DATA] for tensor in map(_fields, graph[_TENSORS])}
+    graph = _fields(_fields(np.memmap(model, mode="r").data)[_GRAPH][0])
+    inputs = {str(node[_NODE_NAME][0], "utf-8"): node[_NODE_INPUTS] for node in map(_fields, graph[_NODES])}
+    stored = {str(one[_TENSOR_NAME][0], "utf-8"): one[_TENSOR_DATA] for one in map(_fields, graph[_TENSORS])}
     adapted = {}
     for layer, (down, up) in factors.items():
         # layer.0.attention.self.query is used by /encoder/layer.0/attention/self/query/MatMul.
-        _, name = inputs[f"/encoder/{layer.replace('.', '/').replace('/', '.', 1)}/MatMul"]
-        change = change_of(down, up)
-        adapted[name.decode()] = np.frombuffer(stored[name][0], dtype="<f4").reshape(change.shape) + change
+        name = str(inputs[f"/encoder/{layer.replace('.', '/').replace('/', '.', 1)}/MatMul"][1], "utf-8")
+        adapted[name] = weights = change_of(down, up)
+        weights += np.frombuffer(stored[name][0], dtype="<f4").reshape(weights.shape)
     return adapted
 
 
-def _fields(message: bytes) -> dict[int, list[Any]]:
-    found = defaultdict(list)
-    for field in UnknownFieldSet(Empty.FromString(message)):
-        found[field.field_number].append(field.data)
+def _fields(message: memoryview) -> dict[int, list[memoryview]]:
+    """A protobuf message's strings and nested messages, by field number. Numbers are skipped."""
+    found, at = defaultdict(list), 0
+    while at < len(message):
+        tag, at = _varint(message, at)
+        number, wire_type = divmod(tag, 8)
+        if wire_type in _FIXED_SIZES:
+            at += _FIXED_SIZES[wire_type]
+            continue
+        value, at = _varint(message, at)
+        if wire_type == _WITH_LENGTH:
+            found[number].append(message[at : at + value])
+            at += value
     return found
+
+
+def _varint(message: memoryview, at: int) -> tuple[int, int]:
+    """Seven bits a byte, the lowest first, and where the next field starts."""
+    end = next(place for place in range(at, len(message)) if message[place] < 128) + 1
+    return sum((byte & 127) << (7 * place) for place, byte in enumerate(message[at:end])), end

@@ -7,8 +7,8 @@ from dataclasses import replace
 from dedupe_lab.core.model import Evidence
 from dedupe_lab.matching.scored import Scored
 
-# The figures here were chosen on families that the adapter was not trained on. This one makes a threshold about as
-# strict as it is on the plain model.
+# The figures here were chosen on families that the adapter was not trained on. This one makes 0.85 the right
+# threshold, as it is for the plain model.
 _SCALE = 0.73
 _FREELY_REWORDED, _STRETCH = 0.3, 2.5
 # The rules guess at these from single words. The encoder's view replaces theirs, except between near copies.
