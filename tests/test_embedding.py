@@ -14,6 +14,7 @@ import dedupe_lab as dl
 from dedupe_lab.core.settings import DEFAULT_MODEL, load_settings
 from dedupe_lab.embedding import onnx
 from dedupe_lab.embedding.embedder import open_embedder
+from dedupe_lab.embedding.encoder import _default_encoder
 from dedupe_lab.embedding.transformer import TransformerEncoder
 from dedupe_lab.evaluation.calibrate import calibrate
 from dedupe_lab.evaluation.study import open_study
@@ -72,6 +73,7 @@ def test_a_local_folder_and_a_cached_model_need_no_network(monkeypatch):
 
 
 def test_with_no_model_and_no_network_the_message_names_a_local_folder(monkeypatch):
+    _default_encoder.cache_clear()
     monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", "empty")
