@@ -19,9 +19,9 @@ _TEXTS_PER_PASS = 24
 class Network:
     """Each linear layer's output gains `input @ down @ up`. Dropout stays off, since on a CPU it is dear."""
 
-    def __init__(self, start: Factors | int, device: str = "cpu", base: str = DEFAULT_MODEL) -> None:
+    def __init__(self, start: Factors | int, device: str = "cpu") -> None:
         """`start` is an adapter to go on from, or the rank of a new one that changes nothing yet."""
-        loaded = load_model("SentenceTransformer", base, device)
+        loaded = load_model("SentenceTransformer", DEFAULT_MODEL, device)
         self._tokenizer, self._model = loaded.tokenizer, loaded[0].auto_model.eval().requires_grad_(False)
         self._factors: dict[str, tuple[Tensor, Tensor]] = {}
         for name, layer in self._model.encoder.named_modules():
