@@ -25,6 +25,10 @@ class ReadingOptions(TypedDict, total=False):
     text_columns: Annotated[Names, "The columns of a plain table that hold its text."]
     id_column: Annotated[str | None, "The column of ids."]
     encoding: Annotated[str | None, "Of text files. The default is UTF-8."]
+    records_path: Annotated[str | None, "The dotted path to the records in nested JSON."]
+    field_paths: Annotated[Mapping[str, str] | None, "For each field, the dotted path to its value in nested JSON."]
+    passing_logs: Annotated[Names | Path | Sequence[Path], "Logs of runs that passed, whose lines are no cause."]
+    run: Annotated[str | int | None, "A name for the CI run, so that a failure that comes again is counted."]
     text_version: Annotated[int | None, "The version of the text that is embedded."]
 
 
@@ -88,6 +92,7 @@ class IngestOptions(StoreOptions, total=False):
 
 class LibraryOptions(StoreOptions, total=False):
     rules: Annotated[str | Path | None, "A TOML file of patterns with their diagnoses."]
+    prompt_characters: Annotated[int | None, "The longest prompt for the diagnoser. The default is 7,000."]
     diagnoser_url: Annotated[str | None, "The address of an OpenAI-compatible service that diagnoses."]
     diagnoser_model: Annotated[str | None, "The model to ask at that service."]
 

@@ -24,7 +24,10 @@ DECISION_BRIEF = ("record_id", "outcome", "group_id", "reason")
 @takes("store", *POLICY, *READING, "max_reject_share")
 def ingest(
     flags: Flags,
-    sources: Annotated[list[Path], Argument(help="Records files, .feature files or folders.")],
+    sources: Annotated[
+        list[Path],
+        Argument(help="Records files, .feature files, CI logs, test reports, folders, or - for standard input."),
+    ],
     dry_run: Annotated[bool, Option("--dry-run", help="Print the decisions, and change nothing.")] = False,
     switch_policy: SwitchPolicy = False,
     require_existing_store: Annotated[
@@ -83,6 +86,7 @@ def _summary(result: "IngestResult") -> str:
 
 
 def _report(result: "IngestResult", form: str | None) -> None:
+    output.report_notices(result.notices)
     output.report_problems(result.problems, result.set_aside)
     if result.outage:
         output.say(f"{result.outage}. Nothing is lost: the next run takes up where this one stopped.")
@@ -112,7 +116,7 @@ def poll(
     from dedupe_lab.workflows.poll import poll
 
     for result in poll(source, load_settings(**flags), interval, stop, switch_policy):
-        if once or result.read or result.created or result.merged or result.outage:
+        if once or result.read or result.created or result.merged or result.outage or result.notices:
             _report(result, form)
         if once:
             output.finish(in_part=not result.complete)
@@ -123,13 +127,14 @@ def poll(
 @takes("text_version", *READING, "max_reject_share")
 def prepare(
     flags: Flags,
-    source: Annotated[Path, Argument(help="A records file, .feature file or folder.")],
+    source: Annotated[Path, Argument(help="A records file, .feature file, CI log, test report or folder.")],
     out: Annotated[Path, Option(help="The JSON Lines file to write.")],
 ) -> None:
     """Write records with their canonical and normalized texts."""
     from dedupe_lab.api import functions as api
 
     result = api.prepare(source, out, **flags)
+    output.report_notices(result.notices)
     output.report_problems(result.problems)
     print(f"Wrote {result.written:,} records to {result.path}.")
     output.finish(in_part=output.too_many_rejects(flags, result.set_aside, result.written))

@@ -53,11 +53,23 @@ _SETTINGS: dict[str, Any] = {
     "text_columns": Annotated[list[str] | None, Option("--text-column", help="A column of plain text. Repeatable.")],
     "id_column": Annotated[str | None, Option(help="The column of ids.")],
     "encoding": Annotated[str | None, Option(help="Encoding of text files. Default: UTF-8.")],
+    "records_path": Annotated[str | None, Option("--records", help="The dotted path to the records in nested JSON.")],
+    "field_paths": Annotated[
+        list[str] | None,
+        Option("--field", metavar="FIELD=PATH", help="Take a field from a dotted path in nested JSON. Repeatable."),
+    ],
+    "passing_logs": Annotated[
+        list[str] | None,
+        Option("--passing-log", help="The log of a run that passed, whose lines are no cause. Repeatable."),
+    ],
+    "run": Annotated[str | None, Option(help="A name for the CI run, so that a failure that comes again is counted.")],
+    "prompt_characters": Annotated[int | None, Option(help="The longest prompt for the diagnoser. Default: 7000.")],
     "max_reject_share": Annotated[float | None, Option(help="Share of bad rows that still exits 0. Default: 0.")],
     "rules": Annotated[Path | None, Option(help="TOML file of regular-expression rules.")],
     "diagnoser": Annotated[str | None, Option(help="A Python function, as MODULE:FUNCTION.")],
 }
-READING = ("kind", "text_columns", "id_column", "encoding")
+FAILURES = ("id_column", "encoding", "records_path", "field_paths", "passing_logs", "run")
+READING = ("kind", "text_columns", *FAILURES)
 MODEL = ("model", "device", "scheduler")
 OWN_RULES = ("text_style", "incidental_patterns", "deciding_patterns", "equal_fields")
 JUDGE = ("judge", "judge_url", "judge_model", "judge_budget", "judge_workers")

@@ -116,6 +116,13 @@ def report_problems(problems: Sequence[object], total: int | None = None) -> Non
         say(f"and {more:,} more rows were set aside")
 
 
+def report_notices(notices: Sequence[object]) -> None:
+    for notice in notices[:_PROBLEMS_SHOWN]:
+        say(str(notice))
+    if (more := len(notices) - _PROBLEMS_SHOWN) > 0:
+        say(f"and {more:,} more files gave no record")
+
+
 def finish(failed: bool = False, in_part: bool = False) -> None:
     if failed or in_part:
         raise typer.Exit(FAILED if failed else IN_PART)

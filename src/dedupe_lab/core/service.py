@@ -58,14 +58,19 @@ class Service:
     def post(self, body: dict[str, Any]) -> Any:
         return self._retrying(self._post_once, body)
 
-    def chat(self, model: str, instruction: str, prompt: str, **options: Any) -> Any:
-        """The content of the reply's message."""
+    def chat(self, model: str, instruction: str, prompt: str, whole: bool = False, **options: Any) -> Any:
+        """The content of the reply's message. If it must be `whole`, one that the service cut off is an outage."""
         messages = [{"role": "system", "content": instruction}, {"role": "user", "content": prompt}]
         reply = self.post({"model": model, "messages": messages, **options})
         try:
-            return reply["choices"][0]["message"]["content"]
+            content, ending = reply["choices"][0]["message"]["content"], reply["choices"][0].get("finish_reason")
         except (KeyError, IndexError, TypeError):
             raise ServiceUnavailable(f"{self.address} sent a reply with no message") from None
+        if whole and ending in ("length", "content_filter"):
+            raise ServiceUnavailable(
+                f"{self.address} cut its answer off (finish_reason {ending}), so it was not stored"
+            )
+        return content
 
     def _post_once(self, body: dict[str, Any]) -> Any:
         try:

@@ -26,6 +26,25 @@ def _names(given: Any) -> Any:
     return [name for name in listed if name != ""] if isinstance(listed, list | tuple) else listed
 
 
+def _file_names(given: Any) -> Any:
+    return [str(name) for name in (given if isinstance(given, list | tuple) else [given])]
+
+
+def _run_name(given: Any) -> str | None:
+    """A run is often known by its number."""
+    return None if given is None else " ".join(str(given).split()) or None
+
+
+def _paths(given: Any) -> Any:
+    """A table, or FIELD=PATH as the command line gives it."""
+    if not isinstance(given, str | list | tuple):
+        return given
+    pairs = [[part.strip() for part in str(pair).partition("=")] for pair in _names(given)]
+    if not all(map(all, pairs)):
+        raise ValueError("write each as FIELD=PATH, such as errors=exception.message")
+    return {name: path for name, _, path in pairs}
+
+
 DEFAULT_MODEL = "all-MiniLM-L6-v2"
 SETTINGS_FILE = Path("dedupe-lab.toml")
 
@@ -69,6 +88,10 @@ class Settings(BaseSettings):
     text_columns: Names = ()
     id_column: str | None = None
     encoding: str = "utf-8-sig"
+    records_path: str | None = None
+    field_paths: Annotated[dict[str, str], BeforeValidator(_paths)] = {}
+    passing_logs: Annotated[Names, BeforeValidator(_file_names)] = ()
+    run: Annotated[str | None, BeforeValidator(_run_name)] = Field(None, max_length=200)
     max_reject_share: float = Field(0.0, ge=0, le=1)
 
     commit_size: int = Field(1000, ge=1, le=10_000)
@@ -88,6 +111,7 @@ class Settings(BaseSettings):
     diagnoser_url: str | None = None
     diagnoser_model: str | None = None
     rules: Path | None = None
+    prompt_characters: int = Field(7000, ge=200, le=200_000)
     service_timeout: float = Field(60.0, gt=0)
 
     @field_validator("encoding")
@@ -102,7 +126,8 @@ class Settings(BaseSettings):
     @property
     def reading(self) -> str:
         """The settings that decide which records a file gives."""
-        return self.model_dump_json(include={"kind", "text_columns", "id_column", "encoding"})
+        names = {"kind", "text_columns", "id_column", "encoding", "records_path", "field_paths", "passing_logs", "run"}
+        return self.model_dump_json(include=names)
 
     def tolerates(self, set_aside: int, read: int) -> bool:
         return set_aside <= self.max_reject_share * read + 1e-9
@@ -144,6 +169,6 @@ def load_settings(**flags: Any) -> Settings:
             raise InputError(
                 f'"{name}" is not a setting; the settings are {", ".join(Settings.model_fields)}'
             ) from None
-        if first["type"] == "value_error" and name in OWN_RULES:
+        if first["type"] == "value_error" and name in (*OWN_RULES, "field_paths"):
             raise InputError(f"setting {name}: {first['ctx']['error']}") from None
         raise InputError(f"setting {name} = {first['input']!r}: {first['msg'].lower()}") from None

@@ -35,11 +35,11 @@ def record_files(folder: Path) -> list[Path]:
     return [path for path in files if not path.name.lower().startswith(LABEL_NAMES)]
 
 
-def read_rows(source: Source, encoding: str, recognize: Recognize) -> Iterator[RawRow]:
+def read_rows(source: Source, encoding: str, recognize: Recognize, unwrap: bool = True) -> Iterator[RawRow]:
     if is_path(source):
         path = Path(source).expanduser()
         with reading(path, encoding):
-            yield from _read_path(path, encoding, recognize)
+            yield from _read_path(path, encoding, recognize, unwrap)
     elif hasattr(source, "columns") and hasattr(source, "dtypes"):
         yield from tabular.read_frame(source)
     elif isinstance(source, Mapping):
@@ -50,7 +50,7 @@ def read_rows(source: Source, encoding: str, recognize: Recognize) -> Iterator[R
         raise InputError(f"cannot read records from {type(source).__name__}: give a path, dicts or a data frame")
 
 
-def _read_path(path: Path, encoding: str, recognize: Recognize) -> Iterator[RawRow]:
+def _read_path(path: Path, encoding: str, recognize: Recognize, unwrap: bool) -> Iterator[RawRow]:
     path.stat()
     suffix = path.suffix.lower()
     if path.is_dir():
@@ -60,13 +60,16 @@ def _read_path(path: Path, encoding: str, recognize: Recognize) -> Iterator[RawR
             for file in files:
                 yield from read_rows(file, encoding, recognize)
         else:
-            raise InputError(f"{path}: the folder holds no .feature files and no {', '.join(DATA_SUFFIXES)} files")
+            raise InputError(
+                f"{path}: the folder holds no .feature files, no {', '.join(DATA_SUFFIXES)} files, and no CI logs"
+            )
     elif features.is_feature_file(path):
         yield from features.read_feature_file(path, encoding)
     elif suffix in (".jsonl", ".ndjson"):
         yield from json_files.read_jsonl(path, encoding)
     elif suffix == ".json":
-        yield from _unwrapped(json_files.read_json(path, encoding), recognize)
+        rows = json_files.read_json(path, encoding)
+        yield from _unwrapped(rows, recognize) if unwrap else rows
     elif suffix in (".csv", ".tsv"):
         yield from tabular.read_delimited(path, encoding, recognize)
     elif suffix == ".xlsx":
@@ -74,7 +77,7 @@ def _read_path(path: Path, encoding: str, recognize: Recognize) -> Iterator[RawR
     elif suffix == ".parquet":
         yield from tabular.read_parquet(path)
     else:
-        raise InputError(f"{path}: the file's name must end in {', '.join(DATA_SUFFIXES)} or .feature")
+        raise InputError(f"{path}: the file's name must end in {', '.join(DATA_SUFFIXES)}, .feature, .xml or .log")
 
 
 def _unwrapped(rows: Iterator[RawRow], recognize: Recognize) -> Iterator[RawRow]:

@@ -15,8 +15,9 @@ from dedupe_lab.kinds.base import Kind
 from dedupe_lab.kinds.fields import as_text
 from dedupe_lab.kinds.registry import KINDS, infer_kind, kind_named
 from dedupe_lab.sources.features import is_feature_file
-from dedupe_lab.sources.readers import Source, is_path, read_rows
-from dedupe_lab.sources.rows import RawRow, field_name, plain_fields
+from dedupe_lab.sources.inputs import Inputs
+from dedupe_lab.sources.readers import Source, is_path
+from dedupe_lab.sources.rows import Notice, RawRow, field_name, plain_fields
 from dedupe_lab.text.normalize import clean, shorten
 from dedupe_lab.text.secrets import mask_secrets
 
@@ -29,7 +30,8 @@ class RecordReader:
     """Reads any number of sources of one kind. `kind` is known once a source has had a readable row."""
 
     def __init__(self, settings: Settings, fallback: Kind[Any] | None = None) -> None:
-        self._encoding = settings.encoding
+        self._run = settings.run
+        self._mapped = {field_name(path.partition(".")[0]) for path in settings.field_paths.values()}
         self._text_columns = [field_name(name) for name in settings.text_columns]
         self._id_column = field_name(settings.id_column) if settings.id_column else None
         self._named = kind_named(settings.kind) if settings.kind else KINDS["text"] if self._text_columns else None
@@ -38,9 +40,24 @@ class RecordReader:
         self._fallback = fallback
         self.kind = self._named
         self.field_names: set[str] = set()
+        self.notices: list[Notice] = []
+        self._inputs = Inputs(settings, self._recognize, self._named is KINDS["ci_failure"])
 
     def read(self, source: Source) -> Iterator[Record | Reject]:
-        return self.parse(read_rows(source, self._encoding, self._recognize))
+        return self.parse(self._rows_among(self._inputs.rows(source)))
+
+    def read_member(self, file: Path, folder: Path) -> Iterator[Record | Reject]:
+        """One log or report of a folder, as reading the whole folder would give it."""
+        return self.parse(self._rows_among(self._inputs.ci.read_folder(folder, [file])))
+
+    def _rows_among(self, found: Iterable[RawRow | Notice]) -> Iterator[RawRow]:
+        for one in found:
+            if isinstance(one, RawRow):
+                yield one
+                continue
+            self.notices.append(one)
+            if one.passed:
+                self.kind = self.kind or KINDS["ci_failure"]
 
     def parse(self, rows: Iterable[RawRow], whole_file: bool = True) -> Iterator[Record | Reject]:
         """`whole_file` refuses rows that all lack a needed field, instead of setting each one aside."""
@@ -60,20 +77,27 @@ class RecordReader:
                 if kind is None:
                     raise FieldError(None, "has none of the fields of a known kind")
                 record_id = self._given_id(kind, fields)
-                yield self._record(kind, fields, record_id, row, repeats)
+                yield self._in_run(self._record(kind, fields, record_id, row, repeats))
             except FieldError as error:
                 yield Reject(row.source, row.number, error.field, mask_secrets(str(error)), _content(row), record_id)
 
     def _recognize(self, names: Collection[str]) -> int:
         kind = self._named or infer_kind(names)
-        wanted = {"id", self._id_column, *self._text_columns, *(kind.schema.model_fields if kind else ())}
+        wanted = {
+            "id",
+            self._id_column,
+            *self._text_columns,
+            *self._mapped,
+            *(kind.schema.model_fields if kind else ()),
+        }
         return len(wanted.intersection(names))
 
     def _settle_kind(self, top: list[RawRow]) -> None:
         source = top[0].source
         objects = [row.values for row in top if isinstance(row.values, Mapping)]
         if not objects:
-            if not is_feature_file(Path(source)):
+            # A log's rows have no numbers, and a fault in one file says nothing of the next.
+            if top[0].number and not is_feature_file(Path(source)):
                 problem = top[0].problem or "is not an object with named fields"
                 raise InputError(f"{source}: no row can be read; row {top[0].number}: {problem}")
             return
@@ -121,6 +145,12 @@ class RecordReader:
         repeats[name] += 1
         return replace(record, id=name if repeats[name] == 1 else f"{name}-{repeats[name]}")
 
+    def _in_run(self, record: Record) -> Record:
+        """A failure that comes again in a later run is another occurrence, so it needs another id."""
+        if not self._run or record.kind != "ci_failure":
+            return record
+        return replace(record, id=f"{record.id}@{self._run}", metadata={**record.metadata, "run": self._run})
+
 
 def _text_of(fields: dict[str, Any], name: str) -> str:
     try:
@@ -153,9 +183,11 @@ def _no_records(source: Source, rejects: list[Reject]) -> InputError:
     return InputError(str(rejects[0]) if rejects else f"{source if is_path(source) else 'the source'}: no records")
 
 
-def read_records(source: Source, settings: Settings) -> tuple[Kind[Any], list[Record], list[Reject]]:
+def read_records(
+    source: Source, settings: Settings, reader: RecordReader | None = None
+) -> tuple[Kind[Any], list[Record], list[Reject]]:
     """A whole source in memory, keyed as a store would key it: a repeated key is dropped, new content is a revision."""
-    reader = RecordReader(settings)
+    reader = reader or RecordReader(settings)
     equal_fields = [field_name(name) for name in settings.equal_fields or ()]
     records: dict[tuple[str, str], Record] = {}
     revisions: Counter[str] = Counter()
@@ -169,6 +201,7 @@ def read_records(source: Source, settings: Settings) -> tuple[Kind[Any], list[Re
         if parsed.key not in records:
             revisions[parsed.id] += 1
             records[parsed.key] = replace(parsed, revision=revisions[parsed.id])
-    if reader.kind is None or not records:
+    has_passed = not rejects and any(notice.passed for notice in reader.notices)
+    if reader.kind is None or not (records or has_passed):
         raise _no_records(source, rejects)
     return reader.kind, list(records.values()), rejects

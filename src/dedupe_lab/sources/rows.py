@@ -28,6 +28,18 @@ class RawRow:
     problem: str | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class Notice:
+    """What became of a file that gave no rows and had no fault."""
+
+    source: str
+    text: str
+    passed: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.source}: {self.text}"
+
+
 def plain_fields(values: Any) -> dict[str, Any]:
     """Field names as slugs and values as JSON has them. Blank fields are left out."""
     if not isinstance(values, Mapping):

@@ -5,12 +5,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.files import reading
 from dedupe_lab.core.model import Record, Reject
 from dedupe_lab.core.settings import Settings, is_server_address
 from dedupe_lab.kinds.base import Kind
-from dedupe_lab.sources.features import feature_files
-from dedupe_lab.sources.readers import Source, is_path, is_readable, record_files
+from dedupe_lab.sources.inputs import files_in, is_standard_input
+from dedupe_lab.sources.readers import Source, is_path, is_readable
 from dedupe_lab.sources.records import read_records
 
 if TYPE_CHECKING:
@@ -72,9 +73,11 @@ class Corpus:
             with self._database.session() as session:
                 hashed.update(repr(session.run("SELECT count(*), max(queued_at) FROM records")).encode())
             return hashed.hexdigest()
+        if is_standard_input(self._source):
+            raise InputError("standard input cannot be searched; save it as a file")
         path = Path(self._source).expanduser()
         with reading(path):
-            for file in (feature_files(path) or record_files(path)) if path.is_dir() else [path]:
+            for file in files_in(path) if path.is_dir() else [path]:
                 hashed.update(bytes(file.relative_to(path)))
                 try:
                     with file.open("rb") as opened:

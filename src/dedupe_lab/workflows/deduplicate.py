@@ -10,9 +10,9 @@ from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.logs import log
 from dedupe_lab.core.model import Decision, Record, Reject
 from dedupe_lab.core.settings import Settings
-from dedupe_lab.core.tables import Table
+from dedupe_lab.core.tables import Table, counted
 from dedupe_lab.sources.readers import Source
-from dedupe_lab.sources.records import read_records
+from dedupe_lab.sources.records import RecordReader, read_records
 from dedupe_lab.workflows.engine import Engine
 from dedupe_lab.workflows.explain import Explanation, Placed, explain
 from dedupe_lab.workflows.policies import choose_policy
@@ -24,12 +24,16 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Deduplication:
-    """What `ingest` into an empty store would decide. `decisions` holds each record's latest."""
+    """What `ingest` into an empty store would decide. `decisions` holds each record's latest.
+
+    `notices` name the files that gave no record, such as the log of a run that passed.
+    """
 
     _engine: Engine = field(repr=False)
     _records: Sequence[Record] = field(repr=False)
     _decided: Sequence[Decision] = field(repr=False)
     _rejects: Sequence[Reject] = field(repr=False)
+    notices: tuple[str, ...] = ()
 
     @cached_property
     def decisions(self) -> Table:
@@ -73,7 +77,8 @@ class Deduplication:
         return self.decisions.to_pandas()
 
     def __repr__(self) -> str:
-        return f"{len(self._records):,} records in {len(self.groups):,} groups, {len(self._rejects):,} rows set aside"
+        counts = f"{len(self._records):,} records in {len(self.groups):,} groups, {len(self._rejects):,} rows set aside"
+        return f"{counts}, {counted(len(self.notices), 'notice')}" if self.notices else counts
 
     def _repr_html_(self) -> str:
         return f"<p>{self!r}.</p>{self.groups._repr_html_()}"
@@ -90,7 +95,9 @@ def warn_of(rejects: Sequence[Reject | str]) -> None:
 
 
 def deduplicate(source: Source, settings: Settings) -> Deduplication:
-    kind, records, rejects = read_records(source, settings)
+    reader = RecordReader(settings)
+    kind, records, rejects = read_records(source, settings, reader)
     warn_of(rejects)
     engine = Engine(choose_policy(kind, settings), settings)
-    return Deduplication(engine, records, engine.decide(engine.items_of(records)), rejects)
+    decided = engine.decide(engine.items_of(records))
+    return Deduplication(engine, records, decided, rejects, tuple(map(str, reader.notices)))

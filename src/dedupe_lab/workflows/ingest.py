@@ -18,6 +18,7 @@ from dedupe_lab.core.tables import OneRow
 from dedupe_lab.kinds.base import Kind
 from dedupe_lab.sources.readers import Source
 from dedupe_lab.sources.records import RecordReader
+from dedupe_lab.sources.rows import Notice
 from dedupe_lab.store import decisions, policies, records, rejects
 from dedupe_lab.store.database import Database
 from dedupe_lab.store.duck import DuckDatabase
@@ -37,7 +38,8 @@ _ROWS_PER_WRITE = 5000
 class IngestResult(OneRow):
     """`problems` describes the first rows that were set aside; the store's rejects hold them all.
 
-    `joined` counts the groups that a record of this run showed to be one with an older group.
+    `joined` counts the groups that a record of this run showed to be one with an older group. `notices` name the files
+    that gave no record, such as the log of a run that passed.
     """
 
     read: int = 0
@@ -52,6 +54,7 @@ class IngestResult(OneRow):
     outage: str | None = None
     problems: tuple[str, ...] = ()
     joined: int = 0
+    notices: tuple[str, ...] = ()
 
 
 class Intake:
@@ -69,6 +72,7 @@ class Intake:
         """Count from here."""
         self._read = self._known = self._set_aside = 0
         self._problems: list[str] = []
+        self.notices: list[Notice] = []
         self._outage: str | None = None
         if self._worker:
             self._worker.renew_budget()
@@ -138,8 +142,11 @@ class Intake:
             complete=self._settings.tolerates(self._set_aside, self._read) and not self._outage,
             outage=self._outage,
             problems=tuple(self._problems),
+            notices=tuple(map(str, self.notices)),
         )
-        log.info("ingest", **{name: value for name, value in asdict(result).items() if name != "problems"})
+        log.info(
+            "ingest", **{name: value for name, value in asdict(result).items() if name not in ("problems", "notices")}
+        )
         return result
 
 
@@ -168,6 +175,7 @@ def ingest(
         intake = Intake(target, settings, switch_policy)
         if reader.kind:
             intake.expect(reader.kind, reader.field_names)
+        intake.notices += reader.notices
         for batch in batches:
             intake.add(batch)
         intake.drain(on_batch)

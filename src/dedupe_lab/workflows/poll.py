@@ -10,6 +10,7 @@ from dedupe_lab.core.logs import log
 from dedupe_lab.core.model import Reject
 from dedupe_lab.core.settings import Settings
 from dedupe_lab.kinds.registry import KINDS
+from dedupe_lab.sources.ci.files import ci_files
 from dedupe_lab.sources.firestore import SCHEME, FirestoreInbox
 from dedupe_lab.sources.readers import is_readable
 from dedupe_lab.sources.records import RecordReader
@@ -68,23 +69,31 @@ def _folder_cycle(folder: Path, database: Database, intake: Intake, settings: Se
     """
     with database.session() as session:
         done = set(session.column("SELECT stamp FROM polled_files"))
-    for path in filter(is_readable, sorted(folder.resolve().iterdir())):
+    folder = folder.resolve()
+    logs = ci_files(folder)
+    tables = [path for path in sorted(folder.iterdir()) if is_readable(path) and path not in logs]
+    for path in tables + logs:
+        # A stray log is no fault in a folder of other records. The tables come first, and settle the kind.
+        is_log = path not in tables
+        if is_log and intake.kind() not in (None, KINDS["ci_failure"]):
+            break
         stamp = _stamp(path)
         # A file that could not be read gets another chance under other settings.
         refusal = f"{stamp} {settings.reading}"
         if stop.is_set() or stamp in done or refusal in done or not _settled(path, stamp):
             continue
-        readable = _read_file(path, intake, settings)
+        readable = _read_file(path, folder if is_log else None, intake, settings)
         with database.session(write=True) as session:
             session.append("polled_files", [{"stamp": stamp if readable else refusal}])
     intake.drain(stop=stop.is_set)
 
 
-def _read_file(path: Path, intake: Intake, settings: Settings) -> bool:
+def _read_file(path: Path, log_folder: Path | None, intake: Intake, settings: Settings) -> bool:
     reader, expected = RecordReader(settings), intake.kind()
     readable = False
     try:
-        with spooled(reader.read(path)) as batches:
+        with spooled(reader.read_member(path, log_folder) if log_folder else reader.read(path)) as batches:
+            intake.notices += reader.notices
             if reader.kind and expected not in (None, reader.kind):
                 raise InputError(f"holds {reader.kind.name} records, unlike the store")
             readable = True

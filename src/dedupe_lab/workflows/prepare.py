@@ -21,6 +21,7 @@ class Prepared(OneRow):
     written: int
     set_aside: int
     problems: tuple[str, ...]
+    notices: tuple[str, ...] = ()
 
 
 def record_row(record: Record) -> dict[str, Any]:
@@ -56,4 +57,4 @@ def prepare(source: Source, out: Path, settings: Settings) -> Prepared:
                 yield processed_row(parsed, reader.kind, version)
 
     save_jsonl(rows(), out)
-    return Prepared(str(out), written, len(problems), tuple(problems))
+    return Prepared(str(out), written, len(problems), tuple(problems), tuple(map(str, reader.notices)))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator
+from pydantic import BaseModel, BeforeValidator, Field
 
 from dedupe_lab.core.errors import FieldError
 from dedupe_lab.core.model import Evidence, Record, digest
@@ -50,6 +50,8 @@ class FailureFields(BaseModel):
     job: Text = ""
     workflow: Text = ""
     log: Annotated[str, BeforeValidator(_log_text)] = ""
+    # For each line of a raw log's excerpt. They follow from the log, so they are no part of its meaning.
+    cause_chances: Annotated[list[Annotated[float, Field(ge=0, le=1)]] | None, BeforeValidator(as_list)] = None
 
 
 class CiFailure(Kind[Signature]):

@@ -28,6 +28,9 @@ _TEST_CODE = re.compile(
     r"|(?:^|/)test_|[._](?:test|spec)\."
 )
 _TEST_ID = re.compile(r"(?P<suite>[\w./$-]+(?:::\w+)*)(?:::|#)(?P<name>[A-Za-z_][^\[(]*)")
+# A report's suites and tests may have any names. Parameters in brackets are left off.
+TEST_SEPARATOR = " › "
+_REPORTED_TEST = re.compile(rf"(?:(?P<suite>.*){TEST_SEPARATOR}|› )(?P<name>.+?)(?:[(\[].*[)\]])?$")
 _FAILED_TESTS = [
     re.compile(r"^(?:FAILED|ERROR) (?P<suite>\S+\.py(?:::[A-Z]\w*)?)::(?P<name>\w+)"),
     re.compile(r"^\s*--- FAIL: (?P<suite>)(?P<name>\w+)"),
@@ -68,7 +71,7 @@ def own_frames(found: list[re.Match[str]]) -> tuple[Frame, ...]:
 
 def failing_tests(failed_steps: list[str], lines: list[str]) -> frozenset[tuple[str, str]]:
     """(suite, name) of each failing test."""
-    found = [_TEST_ID.match(step) for step in failed_steps]
+    found = [_REPORTED_TEST.match(step[:1000]) or _TEST_ID.match(step) for step in failed_steps]
     found += [pattern.match(line) for line in lines for pattern in _FAILED_TESTS]
     return frozenset((_short(match["suite"] or ""), match["name"].strip()) for match in found if match)
 

@@ -1,22 +1,65 @@
-"""The prompt that describes a CI failure to a diagnoser."""
+"""The prompts that describe a CI failure to a diagnoser."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
+
+from dedupe_lab.kinds.ci_failure.excerpt import Excerpt
+from dedupe_lab.kinds.ci_failure.lines import is_closing
+from dedupe_lab.kinds.ci_failure.signals import shape_of
+from dedupe_lab.text.normalize import shorten
 
 _LOG_CHARACTERS = 500
 _LOG_LINES = 10
+# A line that most of the project's other failures print is less likely to be this one's cause.
+_USUAL, _LEAST_OTHERS = 0.3, 3
 
 
 def build_prompt(fields: Mapping[str, Any]) -> str:
+    """The specification's prompt, which the cosine policy embeds and hashes."""
     log = fields["log"]
     if len(log) > _LOG_CHARACTERS:
         log = "\n".join(log.rsplit("\n", _LOG_LINES)[-_LOG_LINES:])[-_LOG_CHARACTERS:]
     return join_sections(" | ".join(fields["errors"][:3]), " → ".join(fields["failed_steps"][:5]), fields, log)
 
 
+def causes_first(fields: Mapping[str, Any], characters: int, other_logs: Sequence[str] = ()) -> str:
+    """As much of the failure as fits. `other_logs` are those of the project's other failures."""
+    errors = sorted(fields["errors"], key=is_closing)
+    is_stated = bool(errors) and not is_closing(errors[0])
+    # No section may crowd out the log.
+    share = characters // (3 if fields["log"] else 1)
+    sections = {
+        "ERROR": " | ".join(error[: max(share // len(errors), 300)] for error in errors)[:share],
+        "STEPS": " → ".join(fields["failed_steps"][:5])[: share // 5],
+        "JOB": shorten(fields["job"], share // 10),
+        "WORKFLOW": shorten(fields["workflow"], share // 10),
+    }
+    whole = _joined(sections | {"LOGS": fields["log"]})
+    if not fields["log"] or (is_stated and len(fields["log"]) <= _LOG_CHARACTERS and len(whole) <= characters):
+        return whole[:characters]
+    room = characters - len(_joined(sections | {"CAUSES": ".", "LOGS": "."}))
+    excerpt = _against_others(Excerpt.of_record(fields), other_logs).cut_to(room // 2)
+    causes = excerpt.best(room, among=excerpt.causes())
+    found = excerpt.only(causes).text
+    rest = excerpt.best(room - len(found), among=set(range(len(excerpt.lines))) - excerpt.causes())
+    first = {"ERROR": sections["ERROR"]} if is_stated else {}
+    return _joined(first | {"CAUSES": found} | sections | {"LOGS": excerpt.only(rest).text})
+
+
+def _against_others(excerpt: Excerpt, other_logs: Sequence[str]) -> Excerpt:
+    if len(other_logs) < _LEAST_OTHERS:
+        return excerpt
+    others = [set(map(shape_of, log.split("\n"))) for log in other_logs]
+    shares = (sum(shape in other for other in others) / len(others) for shape in map(shape_of, excerpt.lines))
+    return excerpt.scaled(_USUAL if share > 0.75 else 1 for share in shares)
+
+
 def join_sections(errors: str, steps: str, fields: Mapping[str, Any], log: str) -> str:
-    sections = {"ERROR": errors, "STEPS": steps, "JOB": fields["job"], "WORKFLOW": fields["workflow"], "LOGS": log}
+    return _joined({"ERROR": errors, "STEPS": steps, "JOB": fields["job"], "WORKFLOW": fields["workflow"], "LOGS": log})
+
+
+def _joined(sections: Mapping[str, str]) -> str:
     return "\n\n".join(f"{name}: {text}" for name, text in sections.items() if text)
 
 

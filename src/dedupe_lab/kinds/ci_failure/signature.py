@@ -8,6 +8,7 @@ from typing import Any
 
 from dedupe_lab.core.model import Value
 from dedupe_lab.kinds.ci_failure.frames import Frame, failing_tests, names_a_test, own_frames, parse_frame
+from dedupe_lab.kinds.ci_failure.lines import CHATTER, ERROR_LINE, NOT_FAILED, TAG, indent, is_closing, plain
 from dedupe_lab.text import lexicon
 from dedupe_lab.text.normalize import collapse
 from dedupe_lab.text.passages import Passage, read_passage
@@ -20,36 +21,9 @@ _LOG_LINES = 3000
 _CAUSE_LINES = 40
 _CONTINUING_LINES = 5
 
-CLEAN_UP = "Post job cleanup."
-DECORATION = re.compile(r"\x1b\[[0-9;?]{0,20}[A-Za-z]|^\ufeff?\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,9})?Z ?")
-ERROR_LINE = re.compile(
-    r"(?i)error|exception|\bfail|fatal|panic|\berr!|cannot|can't|could ?n[o']t|unable to|denied|refused|rejected"
-    r"|not found|timed? ?out|no such|conflict|killed|invalid|missing|mismatch|undefined|unexpected|no space"
-    r"|expected|^E {2,}|exceeded|unauthorized|forbidden|deadlock|segmentation|unresolved|caused by"
-    r"|^\s+\w+_test\.go:\d+: "
-    r"|^\W*(?:\[ERROR\])?\s*(?:symbol|received):"
-)
-# Lines that say that something failed, and not what.
-_BOILERPLATE = re.compile(
-    r"(?i)(?:process|command|job|step|script|task)\b.{0,120}(?:exit(?:ed)?|non-zero).{0,20}(?:code|status)\W{0,3}\d+\W*$"
-    r"|^\W*(?:compilation error|build fail(?:ure|ed)|fail(?:ures?|ed)?|errors?|tests? failed"
-    r"|exit (?:code|status) \d+)\W*$"
-    r"|^\W*(?:tests?(?: suites| run| result| files)?:|\d+ (?:failed|passed|errors?|tests? completed)\b|found \d+ error)"
-    r"|^\W*(?:traceback \(most|short test summary|make(?:\[\d\])?: \*\*\*|build fail|failure: build failed)"
-    r"|complete log of this run|re-run (?:maven|with)|for more information|full stack trace|\[help \d\]"
-    r"|^\W*FAIL\s+\S+(?:\s+[(\[]?(?:[\d.]+ ?s|build failed)[)\]]?)?$|error collecting|error during collection"
-    r"|^\W*task \S+ failed$|execution failed for task \S+$|panicked at \S+$|test suite failed to run"
-    r"|failures: 0, errors: 0|after correcting the problems|^\W*(?:\w+\W+)?total time\b|^\W*$"
-)
+_CLEAN_UP = "Post job cleanup."
 # These may name what ended, so they are kept, but the cause stands elsewhere.
 _ENDING = re.compile(r"(?i)\bexit(?:ed)?\b.{0,30}\d\W*$")
-_CHATTER = re.compile(r"(?i)^\W*(?:info|debug|warn(?:ing)?|npm warn|notice|downloading|collecting)\b")
-# A test that did not fail may still have "error" in its name.
-_NOT_FAILED = re.compile(
-    r"^\W*(?i:pass(?:ed)?|ok|skip(?:ped)?|run)\b|^\s*[✓✔√○]"
-    r"|(?:\.\.\. ?(?:ok|ignored|skipped.*)| (?:PASSED|SKIPPED)\b.*)$"
-)
-_TAG = re.compile(r"^(?:##\[\w+\]|\[ERROR\]|npm (?:ERR!|error)|E {2,}|#\d+ (?:\d+\.\d+ )?)\s*")
 # The folders of a file differ with the checkout. Those of a route or of a system's configuration say what it is.
 _FOLDERS = re.compile(
     r"(?<![\w:/.@-])(?!/etc/|/api/)(?:[A-Z]:)?(?:[/\\][\w.@~-]{1,100}){2,30}[/\\]"
@@ -123,14 +97,14 @@ class Signature:
 
 
 def read_signature(fields: Mapping[str, Any], is_prose: bool = False) -> Signature:
-    log = _lines(fields["log"].split(CLEAN_UP)[0].rsplit("\n", _LOG_LINES)[-_LOG_LINES:])
+    log = _lines(fields["log"].split(_CLEAN_UP)[0].rsplit("\n", _LOG_LINES)[-_LOG_LINES:])
     errors = _lines(line for error in fields["errors"][:_CAUSE_LINES] for line in error.split("\n", 20)[:20])
     frames = {line: found for line in dict.fromkeys(errors + log) if (found := parse_frame(line))}
     prose = [line for line in log if (line not in frames or "panicked" in line) and not names_a_test(line)]
     # pytest's summary gives a test and its error on one line.
     if not any(line.startswith("E  ") for line in prose):
         prose += [f"E  {line.partition(' - ')[2]}" for line in log if " - " in line and names_a_test(line)]
-    stated = [line for line in errors if not _BOILERPLATE.search(line)]
+    stated = [line for line in errors if not is_closing(line)]
     causes = _cause_lines(prose, fall_back=all(map(_ENDING.search, stated)))
     masked_errors, masked_causes = [_masked(line) for line in stated], [_masked(line) for line in causes]
     exit_codes = [_masked(line) for line in errors + prose[-3:] if "exit" in line]
@@ -172,21 +146,21 @@ def _name_words(names: Iterable[str]) -> frozenset[str]:
 
 
 def _lines(lines: Iterable[str]) -> list[str]:
-    return [DECORATION.sub("", line[:_LINE_CHARACTERS]).rstrip() for line in lines if line.strip()]
+    return list(filter(None, map(plain, lines)))
 
 
 def _cause_lines(log: list[str], fall_back: bool) -> list[str]:
     """The lines that report an error, with those that continue them or, if none says why, the last lines."""
-    telling = [line for line in log if not (_BOILERPLATE.search(_TAG.sub("", line)) or _NOT_FAILED.search(line))]
+    telling = [line for line in log if not (is_closing(line) or NOT_FAILED.search(line))]
     reported: list[str] = []
     heading, room = "", 0
     for line in telling:
-        if _CHATTER.match(line):
+        if CHATTER.match(line):
             room = 0
         elif ERROR_LINE.search(line):
             reported.append(line)
             heading, room = line, _CONTINUING_LINES
-        elif room and (heading.endswith(":") or _indent(line) > _indent(heading)):
+        elif room and (heading.endswith(":") or indent(line) > indent(heading)):
             reported.append(line)
             room -= 1
         else:
@@ -196,13 +170,9 @@ def _cause_lines(log: list[str], fall_back: bool) -> list[str]:
     return list(dict.fromkeys(reported))[-_CAUSE_LINES:]
 
 
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip())
-
-
 @lru_cache(maxsize=20_000)
 def _masked(line: str) -> Parsed:
-    line = _TAG.sub("", line.strip())
+    line = TAG.sub("", line.strip())
     ignored = [Value("module", found, True) for found in _MODULE.findall(line)]
     line = _MODULE.sub("", line)
     if (located := _LOCATION.match(line)) and _NAMES_SOMETHING.search(line, located.end()):

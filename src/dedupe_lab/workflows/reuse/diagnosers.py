@@ -68,7 +68,7 @@ class ChatDiagnoser:
     def __call__(self, prompt: str, hint: str | None) -> str:
         if hint:
             prompt += f"\n\nA similar failure was diagnosed as follows. Check whether that holds here.\n{hint}"
-        answer: str = self._service.chat(self._model, _INSTRUCTION, prompt)
+        answer: str = self._service.chat(self._model, _INSTRUCTION, prompt, whole=True)
         return answer
 
 

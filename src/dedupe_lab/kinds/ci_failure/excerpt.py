@@ -1,0 +1,78 @@
+"""The lines of a log that are worth their room, each with the chance that it is part of the cause."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from dedupe_lab.kinds.ci_failure.finder import shipped_finder
+from dedupe_lab.kinds.ci_failure.lines import GAP, read_lines
+
+MOST_LINES = 6000
+# A line is taken for a cause from this share of the best line's chance.
+_CAUSE_SHARE = 0.4
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    lines: Sequence[str] = ()
+    chances: Sequence[float] = ()
+
+    @classmethod
+    def of_raw(cls, raw: list[str]) -> "Excerpt":
+        lines = read_lines(raw)
+        return cls([line.text for line in lines], shipped_finder().chances(lines).tolist())
+
+    @classmethod
+    def of_record(cls, fields: Mapping[str, Any]) -> "Excerpt":
+        """A record from a raw log has the chances that the whole log gave its lines."""
+        lines = fields["log"].rsplit("\n", MOST_LINES)[-MOST_LINES:]
+        chances = fields.get("cause_chances") or ()
+        return cls(lines, chances) if len(chances) == len(lines) else cls.of_raw(lines)
+
+    def __add__(self, other: "Excerpt") -> "Excerpt":
+        return Excerpt([*self.lines, *other.lines], [*self.chances, *other.chances])
+
+    def scaled(self, factors: Iterable[float]) -> "Excerpt":
+        return Excerpt(self.lines, [chance * factor for chance, factor in zip(self.chances, factors, strict=False)])
+
+    def cut_to(self, characters: int) -> "Excerpt":
+        """With no line longer than this."""
+        return Excerpt([line[:characters] for line in self.lines], self.chances)
+
+    def best(self, characters: int, among: Iterable[int] | None = None) -> set[int]:
+        """The places of the lines that fit, with room for the marks between them. A repeated line comes once."""
+        # A long line must be likelier to earn its room, though not in proportion: causes tend to be long.
+        places = range(len(self.lines)) if among is None else sorted(among)
+        order = sorted(places, key=lambda at: -self.chances[at] / (len(self.lines[at]) + 40) ** 0.5)
+        chosen: set[int] = set()
+        seen = {GAP}
+        for at in order:
+            line = self.lines[at]
+            cost = len(line) + 1 + (len(GAP) + 1) * (1 - (at - 1 in chosen) - (at + 1 in chosen))
+            if cost <= characters and line not in seen:
+                chosen.add(at)
+                seen.add(line)
+                characters -= cost
+        return chosen
+
+    def causes(self) -> set[int]:
+        bar = _CAUSE_SHARE * max(self.chances, default=0)
+        return {at for at, chance in enumerate(self.chances) if chance >= bar and self.lines[at] != GAP}
+
+    def only(self, places: Iterable[int]) -> "Excerpt":
+        """In the log's order, with a mark where lines are left out."""
+        lines: list[str] = []
+        chances: list[float] = []
+        last = -1
+        for at in sorted(places):
+            if lines and at > last + 1:
+                lines.append(GAP)
+                chances.append(0.0)
+            lines.append(self.lines[at])
+            chances.append(self.chances[at])
+            last = at
+        return Excerpt(lines, chances)
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.lines)

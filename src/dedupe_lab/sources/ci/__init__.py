@@ -1,0 +1,1 @@
+"""What CI produces: logs and test reports, alone, packed or in folders."""

@@ -1,0 +1,67 @@
+"""One step's output, in bounded memory: its end, and the lines around each earlier alarm."""
+
+import string
+from collections import deque
+
+from dedupe_lab.kinds.ci_failure.lines import GAP
+
+_TAIL_CHARACTERS = 1_000_000
+_TAIL_LINES = 6000
+_ALARMS = (b"error", b"fail", b"exception", b"fatal", b"panic", b"err!", b"traceback", b"not ok", b"assert", b"denied")
+_ALL_CLEAR = (b" passed", b"pass:", b"... ok", b"=== run", b"errors: ,", "✓".encode(), "✔".encode())
+_BEFORE, _AFTER = 2, 8
+# So many of the first alarms are kept, and so many of the last.
+_ALARMS_KEPT = 100
+_MOST_SHAPES = 100_000
+_LOWER_CASE = bytes.maketrans(string.ascii_uppercase.encode(), string.ascii_lowercase.encode())
+
+
+class Output:
+    def __init__(self) -> None:
+        self._tail: list[str] = []
+        self._size = 0
+        self._first: list[list[str]] = []
+        self._last: deque[list[str]] = deque(maxlen=_ALARMS_KEPT)
+        self._shapes_seen: set[int] = set()
+
+    def add(self, text: str) -> None:
+        self._tail.append(text)
+        self._size += len(text)
+        if self._size > 2 * _TAIL_CHARACTERS:
+            whole = "".join(self._tail)
+            cut = whole.find("\n", len(whole) - _TAIL_CHARACTERS) + 1 or len(whole) - _TAIL_CHARACTERS
+            self._keep_alarms(whole[:cut])
+            self._tail, self._size = [whole[cut:]], len(whole) - cut
+
+    def last_lines(self, count: int) -> list[str]:
+        return "".join(self._tail).rsplit("\n", count)[-count:]
+
+    def take_lines(self) -> list[str]:
+        """All that was kept. Nothing may be added afterwards."""
+        tail = "".join(self._tail).rsplit("\n", _TAIL_LINES)
+        if len(tail) > _TAIL_LINES:
+            self._keep_alarms(tail.pop(0))
+        return [line for window in (*self._first, *self._last) for line in (*window, GAP)] + tail
+
+    def _keep_alarms(self, text: str) -> None:
+        """Lines that differ only in their digits are one alarm. Bytes are searched many times faster than text."""
+        folded = text.encode(errors="replace").translate(_LOWER_CASE, string.digits.encode())
+        if not (present := [word for word in _ALARMS if word in folded]):
+            return
+        shapes = folded.split(b"\n")
+        distinct = set(shapes)
+        fresh = {shape for word in present for shape in distinct if word in shape}
+        for word in (word for word in _ALL_CLEAR if word in folded):
+            fresh = {shape for shape in fresh if word not in shape}
+        if not (fresh := {shape for shape in fresh if hash(shape) not in self._shapes_seen}):
+            return
+        if len(self._shapes_seen) < _MOST_SHAPES:
+            self._shapes_seen.update(map(hash, fresh))
+        lines, through = text.split("\n"), 0
+        for at, shape in enumerate(shapes):
+            if shape in fresh:
+                fresh.remove(shape)
+                if at >= through:
+                    window = lines[max(through, at - _BEFORE) : at + _AFTER + 1]
+                    (self._first if len(self._first) < _ALARMS_KEPT else self._last).append(window)
+                    through = at + _AFTER + 1
