@@ -20,6 +20,7 @@ from dedupe_lab.text.style import Style
 
 # Each section's share of the model's 256 tokens, counted in words and signs, which come to about 1.4 tokens each.
 _SHARES = {"errors": 55, "steps": 20, "job": 8, "log": 70}
+_LINE_KEYS = 6
 _PIECE = re.compile(r"[A-Z]?[a-z]{1,9}|\S")
 
 
@@ -107,6 +108,10 @@ class CiFailure(Kind[Signature]):
         keys = [f"suite {suite}" for suite, _ in sorted(signature.tests)[:3] if suite]
         keys += [f"test {name}" for _, name in sorted(signature.tests)[:3]]
         keys += [f"frame {frame}" for frame in signature.frames[:1]]
+        # So that an old failure is found inside a new one. The longest lines are the least likely to be everyone's.
+        keys += [
+            f"line {line}" for line in sorted(signature.templates, key=lambda line: (-len(line), line))[:_LINE_KEYS]
+        ]
         keys += [f"cause {sorted(signature.cause_words)}", f"lines {sorted(signature.templates)}"]
         text = text or build_prompt(record.fields)
         return Profile(text, digest(record.fields), signature, tuple(keys), signature.values, style or "machine")

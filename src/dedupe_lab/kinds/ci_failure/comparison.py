@@ -1,5 +1,6 @@
 """Scores two CI failures. The failing test and the project's own frames count for more than shared error text."""
 
+import re
 from collections.abc import Sequence
 
 from rapidfuzz.distance import Indel
@@ -17,8 +18,10 @@ Verdict = tuple[float, str, Conflict | None]
 
 # A verdict's strength, around the default threshold of 0.90. Similarity orders the pairs within each.
 _SURE, _LIKELY, _POSSIBLE, _FAINT, _UNRELATED = 0.95, 0.90, 0.75, 0.62, 0.3
+KNOWN_AND_NEW = "one known, one new"
 _SAME_LINE = 0.6
 _SAME_CAUSE = 0.7
+_ASSERTS = re.compile(r"(?i)\bassert|\bexpect")
 # Tools cut long lines at a fixed length, so longer values earlier in a line move its end by a few characters.
 _LONG_LINE, _CUT_CHARACTERS = 250, 12
 
@@ -29,8 +32,27 @@ def compare_signatures(ours: Signature, theirs: Signature, similarity: float) ->
     signals = _signals(ours, theirs)
     judge = _judge_tests if ours.is_test_failure and theirs.is_test_failure else _judge_builds
     strength, basis, conflict = judge(ours, theirs, signals)
-    conflicts = (*rival_facts(ours.facts, theirs.facts), *filter(None, [conflict]))
+    conflicts = (*_rival_values(ours, theirs), *filter(None, [conflict]))
+    if conflict and not conflicts[:-1] and (new := _new_beside_known(ours, theirs)):
+        strength, conflicts = max(strength, _POSSIBLE), (Conflict(KNOWN_AND_NEW, new, "none reported", firm=False),)
     return Evidence(similarity, round(strength + 0.04 * max(similarity, 0), 6), conflicts, basis, signals)
+
+
+def _rival_values(ours: Signature, theirs: Signature) -> list[Conflict]:
+    """Scripts pass an ordinary exit code on as they please, so it counts only against one that tells of a kill."""
+    sides = (ours, theirs)
+    ending = any(side.was_killed or not side.detail for side in sides)
+    return rival_facts(*(side.facts | {("exit code", code) for code in side.exit_codes if ending} for side in sides))
+
+
+def _new_beside_known(ours: Signature, theirs: Signature) -> str:
+    """What this failure adds, if it has all of the other's causes and tests."""
+    if not (theirs.detail or theirs.tests) or not theirs.tests <= ours.tests or _lines_only(theirs, ours):
+        return ""
+    added = _lines_only(ours, theirs)
+    return (
+        _tests_only(ours, theirs) if ours.tests != theirs.tests else _first(added).replace(SLOT, "…") if added else ""
+    )
 
 
 def _signals(ours: Signature, theirs: Signature) -> dict[str, float]:
@@ -73,10 +95,13 @@ def _lines_only(ours: Signature, theirs: Signature) -> list[str]:
     shared = ours.templates.keys() & theirs.templates.keys()
     endings = tuple(f" : {template}" for template in shared if template.count(" ") > 2)
     long = [template for template in theirs.templates if len(template) > _LONG_LINE]
+    # The other log may print the line too, and have ranked it lower. Its own causes are no such lines.
+    passed_over = theirs.printed - set(theirs.shapes.values())
     return [
         line
         for template, line in ours.templates.items()
-        if not (template in shared or template.endswith(endings) or any(_cut_apart(template, other) for other in long))
+        if not (template in shared or ours.shapes[template] in passed_over)
+        and not (template.endswith(endings) or any(_cut_apart(template, other) for other in long))
     ]
 
 
@@ -94,7 +119,9 @@ def _judge_tests(ours: Signature, theirs: Signature, signals: dict[str, float]) 
     says_something = " " in ours.message
     like_names = signals["test names"] >= 0.5
     if signals["same test"] and ours.tests != theirs.tests:
-        return _POSSIBLE, "", Conflict("failing test", _tests_only(ours, theirs), _tests_only(theirs, ours), firm=False)
+        return _POSSIBLE, "", _other_test(ours, theirs)
+    if len(ours.tests) > 1 and ours.tests == theirs.tests and same_text:
+        return _SURE, "the same tests fail alike", None
     if signals["same throwing function"]:
         if same_text and signals["same test"]:
             return _SURE, f"same test and error, thrown in {ours.origin}", None
@@ -138,10 +165,14 @@ def _difference(ours: Signature, theirs: Signature, signals: dict[str, float]) -
     if ours.origin and theirs.origin and not signals["same throwing function"]:
         return Conflict("thrown in", str(ours.origin), str(theirs.origin), firm=False)
     if not signals["same test"] and signals["same masked message"]:
-        return Conflict("failing test", _tests_only(ours, theirs), _tests_only(theirs, ours), firm=False)
+        return _other_test(ours, theirs)
     if ours.message == theirs.message and not signals["same masked message"]:
         return _other_line(ours, theirs)
     return Conflict("error", shorten(ours.message, 80), shorten(theirs.message, 80), firm=False)
+
+
+def _other_test(ours: Signature, theirs: Signature) -> Conflict:
+    return Conflict("failing test", _tests_only(ours, theirs), _tests_only(theirs, ours), firm=False)
 
 
 def _tests_only(ours: Signature, theirs: Signature) -> str:
@@ -155,6 +186,16 @@ def _judge_builds(ours: Signature, theirs: Signature, signals: dict[str, float])
         here, there = (_first(side.causes if side.detail else ()) for side in (ours, theirs))
         return _FAINT if alike else _UNRELATED, "", Conflict("cause", here, there, firm=False)
     if signals["same masked message"]:
+        # One broken import fails any number of tests, but two assertions that read alike are still two.
+        if ours.tests and theirs.tests and ours.tests != theirs.tests and _ASSERTS.search(" ".join(ours.causes)):
+            return _POSSIBLE, "", _other_test(ours, theirs)
+        if (
+            (ours.is_wrapped or theirs.is_wrapped)
+            and ours.origin
+            and theirs.origin
+            and not signals["same throwing function"]
+        ):
+            return _POSSIBLE, "", _difference(ours, theirs, signals)
         return _SURE, "the same error lines", None
     both_logged = ours.log_causes and theirs.log_causes
     shared = min(signals["cause"], signals["log"] + 0.2) if both_logged else signals["cause"]

@@ -32,7 +32,7 @@ _CLOSING = re.compile(
     r"|exit (?:code|status) \d+)\W*$"
     r"|^\W*(?:tests?(?: suites| run| result| files)?:|\d+ (?:failed|passed|errors?|tests? completed)\b|found \d+ error)"
     r"|^\W*(?:traceback \(most|short test summary|make(?:\[\d\])?: \*\*\*|build fail|failure: build failed)"
-    r"|complete log of this run|re-run (?:maven|with)|for more information|full stack trace|\[help \d\]"
+    r"|complete log of this run|^\W*(?:re-run (?:maven|with)|for more information|to see the full stack|\[help \d\])"
     r"|^\W*FAIL\s+\S+(?:\s+[(\[]?(?:[\d.]+ ?s|build failed)[)\]]?)?$|error collecting|error during collection"
     r"|^\W*task \S+ failed$|execution failed for task \S+$|panicked at \S+$|test suite failed to run"
     r"|failures: 0, errors: 0|after correcting the problems|^\W*(?:\w+\W+)?total time\b|^\W*$"

@@ -1,14 +1,27 @@
 """What a CI failure says once its boilerplate is gone: the cause, the failing tests and the project's own frames."""
 
 import re
+import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
 from dedupe_lab.core.model import Value
+from dedupe_lab.kinds.ci_failure.causes import (
+    ENDING,
+    MOST_CAUSES,
+    chances_by_line,
+    likely_lines,
+    reported_lines,
+    unwrapped,
+    without_retries,
+    wrapped_places,
+)
+from dedupe_lab.kinds.ci_failure.excerpt import Excerpt
 from dedupe_lab.kinds.ci_failure.frames import Frame, failing_tests, names_a_test, own_frames, parse_frame
-from dedupe_lab.kinds.ci_failure.lines import CHATTER, ERROR_LINE, NOT_FAILED, TAG, indent, is_closing, plain
+from dedupe_lab.kinds.ci_failure.lines import TAG, is_closing, plain
+from dedupe_lab.kinds.ci_failure.signals import shape_of
 from dedupe_lab.text import lexicon
 from dedupe_lab.text.normalize import collapse
 from dedupe_lab.text.passages import Passage, read_passage
@@ -18,12 +31,9 @@ from dedupe_lab.text.words import name_parts, stem
 
 _LINE_CHARACTERS = 2000
 _LOG_LINES = 3000
-_CAUSE_LINES = 40
-_CONTINUING_LINES = 5
-
 _CLEAN_UP = "Post job cleanup."
-# These may name what ended, so they are kept, but the cause stands elsewhere.
-_ENDING = re.compile(r"(?i)\bexit(?:ed)?\b.{0,30}\d\W*$")
+# A higher exit code tells how the process was ended, as by a timeout or for want of memory.
+_ORDINARY_EXITS = range(124)
 # The folders of a file differ with the checkout. Those of a route or of a system's configuration say what it is.
 _FOLDERS = re.compile(
     r"(?<![\w:/.@-])(?!/etc/|/api/)(?:[A-Z]:)?(?:[/\\][\w.@~-]{1,100}){2,30}[/\\]"
@@ -65,12 +75,17 @@ class Signature:
     # The first errors with their numbers, in no order. Two bugs often differ only in what a test expected and got.
     statements: frozenset[tuple[str, ...]]
     facts: frozenset[tuple[str, str]]
+    exit_codes: frozenset[str]
+    # The shape of every line, cause or not, and of each cause by its template.
+    printed: frozenset[int]
+    shapes: Mapping[str, int]
+    is_wrapped: bool
     exceptions: frozenset[str]
     tests: frozenset[tuple[str, str]]
     frames: tuple[Frame, ...]
     steps: frozenset[str]
     job: str
-    # How many words the first error has beyond its exception type and "expected ... but was".
+    # How many words the errors have beyond their exception types and "expected ... but was".
     detail: int
     test_words: frozenset[str]
     suite_words: frozenset[str]
@@ -79,6 +94,10 @@ class Signature:
     @property
     def causes(self) -> tuple[str, ...]:
         return self.errors or self.log_causes
+
+    @property
+    def was_killed(self) -> bool:
+        return any(code.isdecimal() and int(code) not in _ORDINARY_EXITS for code in self.exit_codes)
 
     @property
     def is_test_failure(self) -> bool:
@@ -97,17 +116,25 @@ class Signature:
 
 
 def read_signature(fields: Mapping[str, Any], is_prose: bool = False) -> Signature:
-    log = _lines(fields["log"].split(_CLEAN_UP)[0].rsplit("\n", _LOG_LINES)[-_LOG_LINES:])
-    errors = _lines(line for error in fields["errors"][:_CAUSE_LINES] for line in error.split("\n", 20)[:20])
-    frames = {line: found for line in dict.fromkeys(errors + log) if (found := parse_frame(line))}
+    whole = _lines(fields["log"].split(_CLEAN_UP)[0].rsplit("\n", _LOG_LINES)[-_LOG_LINES:])
+    given = _lines(line for error in fields["errors"][:MOST_CAUSES] for line in error.split("\n", 20)[:20])
+    roots = wrapped_places(whole)
+    root_of = {unwrapped(whole[at]): root for at, root in roots.items() if not parse_frame(whole[at])}
+    log = [unwrapped(line) for at, line in enumerate(whole) if at not in roots]
+    errors = [root_of.get(line, line) for line in map(unwrapped, given)]
+    # The wrappers' frames hold the test's own lines, which a root cause's trace leaves out.
+    frames = {line: found for line in dict.fromkeys(errors + log + whole) if (found := parse_frame(line))}
     prose = [line for line in log if (line not in frames or "panicked" in line) and not names_a_test(line)]
     # pytest's summary gives a test and its error on one line.
-    if not any(line.startswith("E  ") for line in prose):
-        prose += [f"E  {line.partition(' - ')[2]}" for line in log if " - " in line and names_a_test(line)]
-    stated = [line for line in errors if not is_closing(line)]
-    causes = _cause_lines(prose, fall_back=all(map(_ENDING.search, stated)))
+    summed_up = [f"E  {line.partition(' - ')[2]}" for line in log if " - " in line and names_a_test(line)]
+    summed_up = [] if any(line.startswith("E  ") for line in prose) else summed_up
+    stated = without_retries([line for line in errors if not is_closing(line)])
+    if len(chances := fields.get("cause_chances") or ()) == len(whole):
+        causes = likely_lines(prose, chances_by_line(Excerpt(whole, chances), roots)) + summed_up
+    else:
+        causes = reported_lines(prose + summed_up, fall_back=all(map(ENDING.search, stated)))
     masked_errors, masked_causes = [_masked(line) for line in stated], [_masked(line) for line in causes]
-    exit_codes = [_masked(line) for line in errors + prose[-3:] if "exit" in line]
+    exit_facts = {fact for line in errors + prose[-3:] if "exit" in line for fact in _masked(line).facts}
     error_texts, cause_texts = _distinct(masked_errors), _distinct(masked_causes)
     tests = failing_tests(fields["failed_steps"], errors + log)
     own = own_frames(list(frames.values()))
@@ -122,19 +149,28 @@ def read_signature(fields: Mapping[str, Any], is_prose: bool = False) -> Signatu
         log_words=words_of(cause_texts),
         message=collapse(re.sub(r"@[0-9a-f]{5,}\b", "", " ".join((stated or causes)[:3]))),
         statements=frozenset(map(_with_numbers, (masked_errors or masked_causes)[:3])),
-        facts=frozenset().union(*(line.facts for line in masked_errors + masked_causes + exit_codes)),
+        facts=frozenset().union(*(line.facts for line in masked_errors + masked_causes)),
+        exit_codes=frozenset(code for name, code in exit_facts if name == "exit code"),
+        printed=frozenset(_shape(line) for line in (*errors, *log, *summed_up)),
+        shapes={
+            parsed.template: _shape(line)
+            for line, parsed in zip(stated + causes, masked_errors + masked_causes, strict=True)
+        },
+        is_wrapped=bool(roots),
         exceptions=exception_types("\n".join(stated + causes)),
         tests=tests,
         frames=own,
         steps=frozenset(_masked(step[:_LINE_CHARACTERS]).words_only.casefold() for step in fields["failed_steps"]),
         job=fields["job"],
-        detail=len(
-            words_of(tuple(_THROWN.sub("", line) for line in (error_texts or cause_texts)[:3])) - _ASSERTION_WORDS
-        ),
+        detail=len(words_of(tuple(_THROWN.sub("", line) for line in (error_texts or cause_texts))) - _ASSERTION_WORDS),
         test_words=_name_words(name for _, name in tests),
         suite_words=_name_words(suite for suite, _ in tests),
         frame_names=frozenset(map(str, own[:8])),
     )
+
+
+def _shape(line: str) -> int:
+    return zlib.crc32(" ".join(_WORD.findall(shape_of(TAG.sub("", line.strip())))).encode(errors="replace"))
 
 
 def _with_numbers(line: Parsed) -> tuple[str, ...]:
@@ -147,27 +183,6 @@ def _name_words(names: Iterable[str]) -> frozenset[str]:
 
 def _lines(lines: Iterable[str]) -> list[str]:
     return list(filter(None, map(plain, lines)))
-
-
-def _cause_lines(log: list[str], fall_back: bool) -> list[str]:
-    """The lines that report an error, with those that continue them or, if none says why, the last lines."""
-    telling = [line for line in log if not (is_closing(line) or NOT_FAILED.search(line))]
-    reported: list[str] = []
-    heading, room = "", 0
-    for line in telling:
-        if CHATTER.match(line):
-            room = 0
-        elif ERROR_LINE.search(line):
-            reported.append(line)
-            heading, room = line, _CONTINUING_LINES
-        elif room and (heading.endswith(":") or indent(line) > indent(heading)):
-            reported.append(line)
-            room -= 1
-        else:
-            room = 0
-    if fall_back and all(map(_ENDING.search, reported)):
-        reported += telling[-5:]
-    return list(dict.fromkeys(reported))[-_CAUSE_LINES:]
 
 
 @lru_cache(maxsize=20_000)

@@ -29,7 +29,8 @@ _SUCCESS = re.compile(
 )
 _FAILURE = re.compile(
     r"(?i)\bbuild fail|(?<![\w.])[1-9]\d* (?:tests? )?(?:fail(?:ed|ing|ures?)|errors?)\b|^\W*(?-i:FAIL(?:ED|URE)?)\b"
-    r"|\b(?:failures|errors|failed)[:=] *[1-9]|exit(?:ed with)? (?:code|status):? [1-9]|\*\*\* .*Error \d|^npm (?:ERR!|error)"
+    r"|\b(?:failures|errors|failed)[:=] *[1-9]|\bexit(?:ed with)?(?: code| status)?:? [1-9]|\*\*\* .*Error \d"
+    r"|^npm (?:ERR!|error)|^\s*not ok\b"
 )
 _NONE_FAILED = re.compile(r"(?i)\b(?:0|no) (?:fail|error)\w*|\b(?:fail|error)\w*[:=] *0\b")
 
