@@ -8,17 +8,16 @@ from dedupe_lab.version import __version__
 
 if TYPE_CHECKING:
     from dedupe_lab.api.functions import (
-        calibrate,
         deduplicate,
         duplicates,
-        evaluate,
         ingest,
         open_library,
         open_store,
         prepare,
         search,
-        train,
+        triage,
     )
+    from dedupe_lab.api.measuring import calibrate, evaluate, train
     from dedupe_lab.core.model import Conflict, Evidence, Record
     from dedupe_lab.kinds.base import Kind, Profile
 
@@ -44,8 +43,10 @@ __all__ = [
     "prepare",
     "search",
     "train",
+    "triage",
 ]
 _HOMES = {
+    **dict.fromkeys(("calibrate", "evaluate", "train"), "api.measuring"),
     **dict.fromkeys(("Conflict", "Evidence", "Record"), "core.model"),
     **dict.fromkeys(("Kind", "Profile"), "kinds.base"),
 }

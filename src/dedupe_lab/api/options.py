@@ -14,6 +14,7 @@ from dedupe_lab.kinds.registry import register_kind
 from dedupe_lab.workflows.judges.functions import register_judge
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Location = str | Path
 Names = str | Sequence[str] | None
 
 
@@ -95,6 +96,10 @@ class LibraryOptions(StoreOptions, total=False):
     prompt_characters: Annotated[int | None, "The longest prompt for the diagnoser. The default is 7,000."]
     diagnoser_url: Annotated[str | None, "The address of an OpenAI-compatible service that diagnoses."]
     diagnoser_model: Annotated[str | None, "The model to ask at that service."]
+
+
+class TriageOptions(IngestOptions, LibraryOptions, total=False):
+    pass
 
 
 def lists_options(options: type) -> Callable[[Function], Function]:

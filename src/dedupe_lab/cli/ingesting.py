@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, BadParameter, Option, Typer
 
 from dedupe_lab.cli import output
-from dedupe_lab.cli.options import POLICY, READING, Flags, Format, Logs, SwitchPolicy, takes
+from dedupe_lab.cli.options import POLICY, READING, Flags, Format, Logs, RequireStore, SwitchPolicy, takes
 
 if TYPE_CHECKING:
     from dedupe_lab.core.model import Decision
@@ -26,13 +26,11 @@ def ingest(
     flags: Flags,
     sources: Annotated[
         list[Path],
-        Argument(help="Records files, .feature files, CI logs, test reports, folders, or - for standard input."),
+        Argument(help="Records, .feature files, CI logs, reports, folders, or -."),
     ],
     dry_run: Annotated[bool, Option("--dry-run", help="Print the decisions, and change nothing.")] = False,
     switch_policy: SwitchPolicy = False,
-    require_existing_store: Annotated[
-        bool, Option("--require-existing-store", help="Stop if there is no store.")
-    ] = False,
+    require_existing_store: RequireStore = False,
     fail_on: Annotated[str, Option(help="Exit 1 on: new, recurrence, or new,recurrence.")] = "",
     form: Format = "table",
     logs: Logs = None,

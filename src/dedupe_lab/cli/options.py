@@ -15,6 +15,7 @@ Actor = Annotated[str | None, Option(help="Who is acting. Default: the system us
 Notes = Annotated[str | None, Option(help="Why; kept in the audit trail.")]
 Seed = Annotated[int, Option(help="Seed of the random choices.")]
 SwitchPolicy = Annotated[bool, Option("--switch-policy", help="Make the policy given the store's, from here on.")]
+RequireStore = Annotated[bool, Option("--require-existing-store", help="Stop if there is no store.")]
 Logs = Annotated[
     bool | None,
     Option("--logs/--no-logs", help="A JSON line a decision on standard error. Default: unless it is a terminal."),
@@ -60,7 +61,7 @@ _SETTINGS: dict[str, Any] = {
     ],
     "passing_logs": Annotated[
         list[str] | None,
-        Option("--passing-log", help="The log of a run that passed, whose lines are no cause. Repeatable."),
+        Option("--passing-log", help="A passing run's log, whose lines are no cause. Repeatable."),
     ],
     "run": Annotated[str | None, Option(help="A name for the CI run, so that a failure that comes again is counted.")],
     "prompt_characters": Annotated[int | None, Option(help="The longest prompt for the diagnoser. Default: 7000.")],

@@ -1,4 +1,4 @@
-"""reuse lookup, record, feedback, retry and stats."""
+"""reuse lookup, record, history, feedback, retry and stats."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 from dedupe_lab.cli import output
-from dedupe_lab.cli.options import OWN_RULES, Actor, Flags, Format, Notes, SwitchPolicy, takes
+from dedupe_lab.cli.options import FAILURES, OWN_RULES, Actor, Flags, Format, Notes, SwitchPolicy, takes
 
 if TYPE_CHECKING:
-    from dedupe_lab.workflows.reuse.library import Library, Lookup
+    from dedupe_lab.workflows.reuse.library import Library
+    from dedupe_lab.workflows.reuse.results import Lookup
 
 app = Typer(help="Reuse diagnoses of CI failures.")
 
@@ -24,7 +25,7 @@ def _library(flags: Flags, create: bool, switch_policy: bool = False) -> "Librar
 def _print(lookups: list["Lookup"], form: str) -> bool:
     """True if one of them is still without the diagnosis that was asked for."""
     from dedupe_lab.core.tables import Table
-    from dedupe_lab.workflows.reuse.library import Lookup
+    from dedupe_lab.workflows.reuse.results import Lookup
 
     table = Table.of((lookup.row() for lookup in lookups), Lookup.columns())
     if len(lookups) == 1:
@@ -37,28 +38,31 @@ def _print(lookups: list["Lookup"], form: str) -> bool:
 
 
 @app.command()
-@takes("store", "policy", "threshold", *OWN_RULES, "model", "rules", "diagnoser", "encoding")
+@takes("store", "policy", "threshold", *OWN_RULES, "model", "rules", "diagnoser", "prompt_characters", *FAILURES)
 def lookup(
     flags: Flags,
-    failure: Annotated[Path, Argument(help="A JSON failure, a file of several, or a raw log.")],
+    failure: Annotated[Path, Argument(help="Records, a CI log, a test report, an archive, a folder, or -.")],
     switch_policy: SwitchPolicy = False,
     form: Format = "table",
 ) -> None:
     """Find a diagnosis to reuse, or ask the diagnoser."""
-    from dedupe_lab.core.model import Record
     from dedupe_lab.core.settings import load_settings
     from dedupe_lab.workflows.reuse.failures import read_failures
+    from dedupe_lab.workflows.reuse.results import Lookup
 
-    parsed = read_failures(failure, load_settings(**flags))
+    found = read_failures([failure], load_settings(**flags))
+    if not found.records:
+        output.print_one(Lookup.of_passed_run(found.passed), form)
+        return
     library = _library(flags, True, switch_policy)
-    failed = _print([library.lookup(one) for one in parsed if isinstance(one, Record)], form)
-    rejects = [one for one in parsed if not isinstance(one, Record)]
-    output.report_problems(rejects)
-    output.finish(in_part=failed or output.too_many_rejects(flags, len(rejects), len(parsed) - len(rejects)))
+    failed = _print(list(map(library.lookup, found.records)), form)
+    output.report_notices(found.reader.notices)
+    output.report_problems(found.rejects)
+    output.finish(in_part=failed or output.too_many_rejects(flags, len(found.rejects), len(found.records)))
 
 
 @app.command()
-@takes("store", "policy", "model", "encoding")
+@takes("store", "policy", "model", *FAILURES)
 def record(
     flags: Flags,
     failure: Annotated[str, Argument(help="A JSON failure, a raw log, or the id of a lookup or its failure.")],
@@ -66,9 +70,24 @@ def record(
     method: Annotated[str, Option(help="How it was found: manual, llm or pattern.")] = "manual",
     actor: Actor = None,
 ) -> None:
-    """Store a diagnosis. It replaces that failure's earlier one."""
-    _library(flags, create=Path(failure).is_file()).record(failure, diagnosis, method, actor)
+    """Store a diagnosis. It replaces the one that the failure and its reruns had."""
+    from dedupe_lab.workflows.reuse.library import names_a_lookup
+
+    replaced = _library(flags, create=not names_a_lookup(failure)).record(failure, diagnosis, method, actor)
     print("Recorded.")
+    for old in replaced:
+        output.say(f"It replaces: {old}")
+
+
+@app.command()
+@takes("store", "encoding")
+def history(
+    flags: Flags,
+    failure: Annotated[str | None, Argument(help="Only this failure: a file, or the id of a lookup.")] = None,
+    form: Format = "table",
+) -> None:
+    """List each diagnosis, who recorded it, and what it replaced."""
+    output.print_table(_library(flags, create=False).history(failure), form)
 
 
 @app.command()
@@ -86,7 +105,7 @@ def feedback(
 
 
 @app.command()
-@takes("store", "rules", "diagnoser")
+@takes("store", "rules", "diagnoser", "prompt_characters")
 def retry(flags: Flags, form: Format = "table") -> None:
     """Look up again each failure that still has no diagnosis."""
     output.finish(in_part=_print(_library(flags, create=False).retry(), form))

@@ -70,7 +70,7 @@ def evaluate(
     seed: Seed = 0,
 ) -> None:
     """Measure a policy on a data set or a store, write a report, and gate on it."""
-    from dedupe_lab.api import functions as api
+    from dedupe_lab.api import measuring as api
 
     variants = [[part.strip().split("=", 1) for part in variant.split(",")] for variant in compare or ()]
     if any(len(part) != 2 for variant in variants for part in variant):
@@ -111,7 +111,7 @@ def calibrate(
     form: Format = "table",
 ) -> None:
     """Learn a policy from labels, with a bound on its false merges. Exits 1 if uncertified."""
-    from dedupe_lab.api import functions as api
+    from dedupe_lab.api import measuring as api
 
     folder = None if no_report else report or out.with_name(f"{out.stem}-report")
     result = api.calibrate(dataset, max_false_merge_rate, out, report=folder, verifier=verifier, seed=seed, **flags)
@@ -142,7 +142,7 @@ def train(
     form: Format = "table",
 ) -> None:
     """Tune the encoder on your groups, pairs and corrections, and measure the gain."""
-    from dedupe_lab.api import functions as api
+    from dedupe_lab.api import measuring as api
 
     with output.progress_bar("Training") as advance:
         result = api.train(dataset, out, steps=steps, seed=seed, on_step=advance, **flags)

@@ -67,9 +67,7 @@ class Service:
         except (KeyError, IndexError, TypeError):
             raise ServiceUnavailable(f"{self.address} sent a reply with no message") from None
         if whole and ending in ("length", "content_filter"):
-            raise ServiceUnavailable(
-                f"{self.address} cut its answer off (finish_reason {ending}), so it was not stored"
-            )
+            raise ServiceUnavailable(f"{self.address} cut its answer off (finish_reason {ending})")
         return content
 
     def _post_once(self, body: dict[str, Any]) -> Any:

@@ -24,6 +24,8 @@ _ROWS_SHOWN = 60
 # Ids and figures are not broken across lines.
 _UNBROKEN = 24
 _FORMULA = re.compile(r"\s*[=+@-]|[\t\r]")
+# Also what makes a link, a mention, a formula or an emoji on GitHub and GitLab.
+_MARKUP = re.compile(r"[\\`*_\[\]<>|&~$!@#%{}]|:(?=//|[\w+-]+:)|(?<=www)\.")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -143,6 +145,15 @@ def as_cell(value: Any) -> str:
 def printable(text: str) -> str:
     """Control characters are shown, so that a record cannot move the cursor or recolour a terminal."""
     return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def as_markdown(table: Table) -> str:
+    def line(values: Iterable[Any]) -> str:
+        cells = (_MARKUP.sub(r"\\\g<0>", printable(" ".join(as_cell(value).split()))) for value in values)
+        return f"| {' | '.join(cells)} |"
+
+    head = [line(name.capitalize() for name in table.columns), "|---" * len(table.columns) + "|"]
+    return "\n".join([*head, *(line(row.values()) for row in table)])
 
 
 def to_json(value: Any, indent: int | None = None) -> str:

@@ -15,6 +15,7 @@ from dedupe_lab.matching.twins import keys_of
 from dedupe_lab.store.database import Session, among
 from dedupe_lab.store.schema import INT
 
+HISTORY_COLUMNS = ("recorded_at", "failure_id", "diagnosis", "method", "actor", "replaced", "is_current")
 _WRONG = "(SELECT lookup FROM feedback WHERE wrong AND number IN (SELECT max(number) FROM feedback GROUP BY lookup))"
 _REUSED = "outcome IN ('exact', 'semantic')"
 _LATEST = "(SELECT * FROM diagnoses WHERE number IN (SELECT max(number) FROM diagnoses GROUP BY failure))"
@@ -139,3 +140,32 @@ def statistics(session: Session) -> dict[str, int]:
         FROM lookups"""
     )
     return counts | {"diagnoses": session.last_number("diagnoses"), "undiagnosed": len(undiagnosed(session))}
+
+
+def latest_logs(session: Session, but: Record, count: int) -> list[str]:
+    rows = session.column(
+        "SELECT fields FROM failures WHERE number > $1 AND content_hash <> $2",
+        session.last_number("failures") - count,
+        but.content_hash,
+    )
+    return [log for fields in rows if (log := json.loads(fields)["log"])]
+
+
+def any_other(session: Session, failure_numbers: Collection[int]) -> bool:
+    """Whether a failure other than these has a diagnosis."""
+    sql = f"SELECT 1 FROM diagnoses WHERE NOT failure {among(1, INT)} LIMIT 1"
+    return bool(session.run(sql, list(failure_numbers)))
+
+
+def history(session: Session, record: Record | None) -> list[dict[str, Any]]:
+    """Of one failure, its own diagnoses and those of the failures that it reused one from."""
+    own = "(SELECT number FROM failures WHERE content_hash = $1)"
+    reused = f"SELECT diagnosis FROM lookups WHERE failure IN {own} AND {_REUSED}"
+    only = f"WHERE d.failure IN {own} OR d.failure IN (SELECT failure FROM diagnoses WHERE number IN ({reused}))"
+    return session.rows(
+        f"""SELECT d.recorded_at, f.failure_id, d.diagnosis, d.method, d.actor,
+            lag(d.diagnosis) OVER (PARTITION BY d.failure ORDER BY d.number) AS replaced,
+            d.number = max(d.number) OVER (PARTITION BY d.failure) AS is_current
+        FROM diagnoses d JOIN failures f ON f.number = d.failure {only if record else ""} ORDER BY d.number""",
+        *([record.content_hash] if record else []),
+    )

@@ -61,7 +61,7 @@ class Intake:
     """One run's additions to a store, and their tally."""
 
     def __init__(self, database: Database, settings: Settings, switch_policy: bool = False) -> None:
-        self._database, self._settings, self._switch = database, settings, switch_policy
+        self.database, self._settings, self._switch = database, settings, switch_policy
         self._worker: QueueWorker | None = None
         self._kind: Kind[Any] | None = None
         self._equal_fields: Sequence[str] = ()
@@ -76,25 +76,25 @@ class Intake:
         self._outage: str | None = None
         if self._worker:
             self._worker.renew_budget()
-        with self._database.session() as session:
+        with self.database.session() as session:
             self._after = records.decided_through(session)
 
     def kind(self) -> Kind[Any] | None:
-        with self._database.session() as session:
-            return store_engine(self._database, self._settings).kind if policies.current(session) else None
+        with self.database.session() as session:
+            return store_engine(self.database, self._settings).kind if policies.current(session) else None
 
     def expect(self, kind: Kind[Any], field_names: Collection[str] | None = None) -> None:
         """Check the coming records' kind and fields, and the policy asked for, against the store."""
         if field_names is not None and not self._has_checked_fields:
             self._check_fields(kind, field_names)
         if kind is not self._kind:
-            engine = settle_policy(self._database, kind, self._settings, self._switch)
-            self._kind, self._worker = kind, QueueWorker(self._database, engine)
+            engine = settle_policy(self.database, kind, self._settings, self._switch)
+            self._kind, self._worker = kind, QueueWorker(self.database, engine)
             self._equal_fields = engine.policy.equal_fields
 
     def _check_fields(self, kind: Kind[Any], field_names: Collection[str]) -> None:
         """Before the policy is adopted, so that a misspelt field does not replace a working rule."""
-        with self._database.session() as session:
+        with self.database.session() as session:
             stored = policies.current(session)
             wanted = choose_policy(kind, self._settings, stored if stored and stored.kind == kind.name else None)
             lacking = [name for name in wanted.equal_fields if name not in field_names]
@@ -104,7 +104,7 @@ class Intake:
     def add(self, batch: Sequence[Parsed]) -> None:
         good = [parsed for parsed in batch if isinstance(parsed, Record)]
         bad = [parsed for parsed in batch if isinstance(parsed, Reject)]
-        with self._database.session(write=True) as session:
+        with self.database.session(write=True) as session:
             queued = (
                 records.enqueue(session, good, self._kind, self._settings.suggestion_types, self._equal_fields)
                 if self._kind
@@ -131,7 +131,7 @@ class Intake:
         self._outage = str(outage)
 
     def result(self) -> IngestResult:
-        with self._database.session() as session:
+        with self.database.session() as session:
             tally, queued = decisions.tally(session, self._after), records.queue_length(session)
         result = IngestResult(
             read=self._read,
@@ -144,9 +144,7 @@ class Intake:
             problems=tuple(self._problems),
             notices=tuple(map(str, self.notices)),
         )
-        log.info(
-            "ingest", **{name: value for name, value in asdict(result).items() if name not in ("problems", "notices")}
-        )
+        log.info("ingest", **{name: value for name, value in asdict(result).items() if not isinstance(value, tuple)})
         return result
 
 
@@ -159,27 +157,42 @@ def ingest(
     require_existing_store: bool = False,
     on_batch: OnBatch | None = None,
 ) -> IngestResult:
+    reader = RecordReader(settings)
+    rows = (parsed for source in sources for parsed in reader.read(source))
+    with ingesting(rows, reader, settings, dry_run, switch_policy, require_existing_store) as intake:
+        intake.drain(on_batch)
+        return intake.result()
+
+
+@contextmanager
+def ingesting(
+    rows: Iterable[Parsed],
+    reader: RecordReader,
+    settings: Settings,
+    dry_run: bool,
+    switch_policy: bool,
+    require_existing_store: bool,
+) -> Iterator[Intake]:
+    """Queues what the reader gives. In a dry run, the intake's store is a copy that lasts as long as the block."""
     database = database_at(store_location(settings), settings.lock_timeout)
     if require_existing_store and not database.exists():
         raise StoreError(
             f"there is no store at {database.name}, so every record would look new. Restore it, or leave out "
             "--require-existing-store to start afresh"
         )
-    reader = RecordReader(settings)
-    with spooled(parsed for source in sources for parsed in reader.read(source)) as batches, ExitStack() as stack:
+    with spooled(iter(rows)) as batches, ExitStack() as stack:
         if reader.kind and not database.exists():
             # A policy that cannot be used must not leave an empty store behind.
             policy = Engine(choose_policy(reader.kind, settings), settings).policy
-            check_equal_fields(policy.equal_fields, reader.kind, reader.field_names)
+            check_equal_fields(policy.equal_fields, reader.kind, reader.field_names or policy.equal_fields)
         target = stack.enter_context(_scratch_copy(database)) if dry_run else database.ready(create=True)
         intake = Intake(target, settings, switch_policy)
         if reader.kind:
-            intake.expect(reader.kind, reader.field_names)
+            intake.expect(reader.kind, reader.field_names or None)
         intake.notices += reader.notices
         for batch in batches:
             intake.add(batch)
-        intake.drain(on_batch)
-        return intake.result()
+        yield intake
 
 
 @contextmanager

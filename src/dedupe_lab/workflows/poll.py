@@ -98,7 +98,7 @@ def _read_file(path: Path, log_folder: Path | None, intake: Intake, settings: Se
                 raise InputError(f"holds {reader.kind.name} records, unlike the store")
             readable = True
             if reader.kind:
-                intake.expect(reader.kind, reader.field_names)
+                intake.expect(reader.kind, reader.field_names or None)
             for batch in batches:
                 intake.add(batch)
     except InputError as error:

@@ -9,6 +9,7 @@ from pydantic import BaseModel, BeforeValidator, Field
 from dedupe_lab.core.errors import FieldError
 from dedupe_lab.core.model import Evidence, Record, digest
 from dedupe_lab.kinds.base import Defaults, Kind, Profile
+from dedupe_lab.kinds.ci_failure.causes import shows_no_cause
 from dedupe_lab.kinds.ci_failure.comparison import compare_signatures
 from dedupe_lab.kinds.ci_failure.prompt import build_prompt, join_sections
 from dedupe_lab.kinds.ci_failure.signature import Signature, read_signature
@@ -114,7 +115,9 @@ class CiFailure(Kind[Signature]):
         ]
         keys += [f"cause {sorted(signature.cause_words)}", f"lines {sorted(signature.templates)}"]
         text = text or build_prompt(record.fields)
-        return Profile(text, digest(record.fields), signature, tuple(keys), signature.values, style or "machine")
+        # Two failures that show no cause are not known to be one, even if they read the same.
+        fingerprint = digest(record.id, record.fields) if shows_no_cause(record.fields) else digest(record.fields)
+        return Profile(text, fingerprint, signature, tuple(keys), signature.values, style or "machine")
 
     def compare(self, ours: Signature, theirs: Signature, similarity: float) -> Evidence:
         return compare_signatures(ours, theirs, similarity)

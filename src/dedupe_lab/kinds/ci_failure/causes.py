@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Mapping
+from typing import Any
 
 from dedupe_lab.kinds.ci_failure.excerpt import Excerpt
-from dedupe_lab.kinds.ci_failure.frames import parse_frame
-from dedupe_lab.kinds.ci_failure.lines import CHATTER, ERROR_LINE, GAP, NOT_FAILED, TAG, indent, is_closing
+from dedupe_lab.kinds.ci_failure.frames import failing_tests, parse_frame
+from dedupe_lab.kinds.ci_failure.lines import CHATTER, ERROR_LINE, GAP, NOT_FAILED, TAG, indent, is_closing, plain
 
 MOST_CAUSES = 200
 _CONTINUING_LINES = 5
 # Shares of the best line's chance. A line that reports an error needs less to count, so that a new one is not missed.
 _ANY_LINE, _ERROR, _HEADLINE = 0.5, 0.15, 0.03
 _DOUBT = 2
+_BARE_CHARACTERS = 2000
 _MESSAGE_LINES = 12
 
 # These may name what ended, so they are kept, but the cause stands elsewhere.
@@ -25,7 +27,8 @@ _THROWN = re.compile(
     rf'^\s*(?:Exception in thread "[^"]*" |Caused by: |\[cause\]: )?((?:{_EXCEPTION}|Error\b)(?::.*)?)$'
 )
 _STARTS_AS_ERROR = re.compile(
-    rf"\s*(?:{_EXCEPTION}:|(?:\S+:\d+(?::\d+)?: )?(?i:error|fatal|panic)(?:\[\w+\]| \w+\d)?:|(?:##)?\[(?i:error)\]|E  |npm error)"
+    rf"\s*(?:{_EXCEPTION}:|(?:\S+:\d+(?::\d+)?: )?(?i:error|fatal|panic)(?:\[\w+\]| \w+\d)?:"
+    r"|(?:##)?\[(?i:error)\]|E  |npm error)"
 )
 _CAUSED_BY = re.compile(r"^\s*(?:Caused by: |\[cause\]: )(?=\S)")
 _CAUSED_THE_NEXT = "The above exception was the direct cause of the following exception"
@@ -131,3 +134,11 @@ def reported_lines(log: list[str], fall_back: bool) -> list[str]:
     if fall_back and all(map(ENDING.search, reported)):
         reported += telling[-5:]
     return list(dict.fromkeys(reported))[-MOST_CAUSES:]
+
+
+def shows_no_cause(fields: Mapping[str, Any]) -> bool:
+    """True for a failure that says nothing but that it failed, and names no test."""
+    if len(fields["log"]) > _BARE_CHARACTERS:
+        return False
+    lines = [plain(line) for line in (*fields["errors"], *fields["log"].split("\n")) if line]
+    return bool(lines) and all(map(is_closing, lines)) and not failing_tests(fields["failed_steps"], lines)

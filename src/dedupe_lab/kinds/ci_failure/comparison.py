@@ -17,7 +17,7 @@ from dedupe_lab.text.words import overlap
 Verdict = tuple[float, str, Conflict | None]
 
 # A verdict's strength, around the default threshold of 0.90. Similarity orders the pairs within each.
-_SURE, _LIKELY, _POSSIBLE, _FAINT, _UNRELATED = 0.95, 0.90, 0.75, 0.62, 0.3
+SURE, _LIKELY, _POSSIBLE, _FAINT, _UNRELATED = 0.95, 0.90, 0.75, 0.62, 0.3
 KNOWN_AND_NEW = "one known, one new"
 _SAME_LINE = 0.6
 _SAME_CAUSE = 0.7
@@ -33,8 +33,8 @@ def compare_signatures(ours: Signature, theirs: Signature, similarity: float) ->
     judge = _judge_tests if ours.is_test_failure and theirs.is_test_failure else _judge_builds
     strength, basis, conflict = judge(ours, theirs, signals)
     conflicts = (*_rival_values(ours, theirs), *filter(None, [conflict]))
-    if conflict and not conflicts[:-1] and (new := _new_beside_known(ours, theirs)):
-        strength, conflicts = max(strength, _POSSIBLE), (Conflict(KNOWN_AND_NEW, new, "none reported", firm=False),)
+    if conflict and not conflicts[:-1] and (new := known_and_new(ours, theirs)):
+        strength, conflicts = max(strength, _POSSIBLE), (Conflict(KNOWN_AND_NEW, new, "(not there)", firm=False),)
     return Evidence(similarity, round(strength + 0.04 * max(similarity, 0), 6), conflicts, basis, signals)
 
 
@@ -45,7 +45,7 @@ def _rival_values(ours: Signature, theirs: Signature) -> list[Conflict]:
     return rival_facts(*(side.facts | {("exit code", code) for code in side.exit_codes if ending} for side in sides))
 
 
-def _new_beside_known(ours: Signature, theirs: Signature) -> str:
+def known_and_new(ours: Signature, theirs: Signature) -> str:
     """What this failure adds, if it has all of the other's causes and tests."""
     if not (theirs.detail or theirs.tests) or not theirs.tests <= ours.tests or _lines_only(theirs, ours):
         return ""
@@ -121,20 +121,20 @@ def _judge_tests(ours: Signature, theirs: Signature, signals: dict[str, float]) 
     if signals["same test"] and ours.tests != theirs.tests:
         return _POSSIBLE, "", _other_test(ours, theirs)
     if len(ours.tests) > 1 and ours.tests == theirs.tests and same_text:
-        return _SURE, "the same tests fail alike", None
+        return SURE, "the same tests fail alike", None
     if signals["same throwing function"]:
         if same_text and signals["same test"]:
-            return _SURE, f"same test and error, thrown in {ours.origin}", None
+            return SURE, f"same test and error, thrown in {ours.origin}", None
         # Between other tests a moved line means other code, and one function often throws for many bugs.
         if same_text and (signals["same throwing line"] or (signals["same message"] and not signals["same suite"])):
-            return _SURE, f"same error, thrown in {ours.origin}", None
+            return SURE, f"same error, thrown in {ours.origin}", None
     elif signals["same test name"] and not signals["same test"] and same_text:
         # Any two classes may have a testEquals, so a one-word name needs more behind it.
         if len(ours.test_words) > 1 or signals["telling message"] or signals["same test line"]:
             return _LIKELY, "the same test fails alike in two suites", None
     elif not (ours.origin and theirs.origin):
         if same_text and (signals["same test line"] or (signals["same test"] and signals["same message"])):
-            return _SURE, "the same assertion fails", None
+            return SURE, "the same assertion fails", None
         if (
             signals["same suite"]
             and not signals["same test"]
@@ -196,7 +196,7 @@ def _judge_builds(ours: Signature, theirs: Signature, signals: dict[str, float])
             and not signals["same throwing function"]
         ):
             return _POSSIBLE, "", _difference(ours, theirs, signals)
-        return _SURE, "the same error lines", None
+        return SURE, "the same error lines", None
     both_logged = ours.log_causes and theirs.log_causes
     shared = min(signals["cause"], signals["log"] + 0.2) if both_logged else signals["cause"]
     strength = _POSSIBLE + 0.1 * shared if shared >= _SAME_CAUSE else _UNRELATED + shared * 0.55

@@ -25,7 +25,7 @@ class Finder:
     def own_odds(self, lines: Sequence[Line]) -> Numbers:
         texts = [line.text for line in lines]
         sums = {text: sum(self.own.get(signal, 0.0) for signal in own_signals(text)) for text in set(texts)}
-        return np.array([sums[text] for text in texts]) + self.own[BIAS]
+        return np.array([sums[text] + self.own[BIAS] for text in texts])
 
     def chances(self, lines: Sequence[Line]) -> Numbers:
         if not lines:

@@ -17,7 +17,7 @@ _GH_PREFIX = re.compile(r"([^\t\n]{1,300})\t[^\t\n]{1,300}\t\ufeff?\d{4}-\d\d-\d
 
 @dataclass
 class Step:
-    """`lead_in` is the end of the passing steps before it. A script may swallow an error, and a later step trip on it."""
+    """`lead_in` is the end of the passing steps before it, where a script may have swallowed an error."""
 
     name: str = ""
     lead_in: list[str] = field(default_factory=list)

@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from dedupe_lab.core.model import Decision, Match, Record, describe
+from dedupe_lab.kinds.ci_failure.causes import shows_no_cause
+from dedupe_lab.kinds.ci_failure.comparison import KNOWN_AND_NEW, SURE, known_and_new
 from dedupe_lab.kinds.ci_failure.prompt import build_prompt, prompt_hash
 from dedupe_lab.matching.archive import Archive
 from dedupe_lab.matching.candidates import CandidateSearch, Shortlist
@@ -74,7 +76,39 @@ def choose(shortlist: Shortlist, standing: Mapping[int, Standing], judges: Judge
         if match := _as_ingest_would(replace(shortlist, candidates=proven), judges, lenient).match:
             criterion = standing[match.seq].criterion
             return Choice("semantic", f"reused by {criterion} from {describe(match)}", match, criterion)
-    return _hint(decision, policy)
+    return _known_part(shortlist, usable, judges, policy) or _hint(decision, policy)
+
+
+def _known_part(
+    shortlist: Shortlist, usable: list[tuple[Item, float]], judges: Judges, policy: Policy
+) -> Choice | None:
+    """The hint for an old failure with a new one is the old one's diagnosis, however little their texts share."""
+    for candidate in usable if policy.rule != "cosine" else ():
+        if known_and_new(shortlist.item.profile.features, candidate[0].profile.features):
+            match = _as_ingest_would(replace(shortlist, candidates=[candidate]), judges, policy).runner_up
+            if match and [conflict.name for conflict in match.evidence.conflicts] == [KNOWN_AND_NEW]:
+                known, new = match.record_id, match.evidence.conflicts[0].ours
+                return Choice("hint", f"{KNOWN_AND_NEW}: the known failure is {known}, and new is {new}", match)
+    return None
+
+
+def unless_causeless(chosen: Choice, record: Record, policy: Policy) -> Choice:
+    """Any two faults may end with the same exit code and nothing else."""
+    if chosen.outcome in ("exact", "semantic") and policy.rule != "cosine" and shows_no_cause(record.fields):
+        return Choice("hint", "only a hint: an earlier failure read the same, but neither shows its cause")
+    return chosen
+
+
+def reruns(item: Item, archive: Archive, judges: Judges, policy: Policy) -> dict[int, Record]:
+    """The diagnosed failures that are surely this one, and not just likely to share its cause."""
+    sure = policy if policy.scorer else policy.changed(threshold=max(policy.threshold, SURE))
+    # With no fingerprint, the search goes on past a twin.
+    shortlist = find_diagnosed(replace(item, profile=replace(item.profile, fingerprint="")), archive, policy)
+    return {
+        candidate[0].seq: candidate[0].record
+        for candidate in shortlist.candidates
+        if _as_ingest_would(replace(shortlist, candidates=[candidate]), judges, sure).match
+    }
 
 
 def _as_ingest_would(shortlist: Shortlist, judges: Judges, policy: Policy) -> Decision:

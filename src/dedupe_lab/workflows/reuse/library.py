@@ -1,7 +1,8 @@
 """The library of diagnoses: look a failure up, record a diagnosis, and take feedback."""
 
+import os
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,80 +10,88 @@ from dedupe_lab.core.errors import InputError, ServiceUnavailable, choice
 from dedupe_lab.core.logs import log
 from dedupe_lab.core.model import Record
 from dedupe_lab.core.settings import Settings
-from dedupe_lab.core.tables import OneRow
-from dedupe_lab.kinds.ci_failure.prompt import build_prompt, prompt_hash
+from dedupe_lab.core.tables import Table
+from dedupe_lab.kinds.ci_failure.prompt import build_prompt, causes_first, prompt_hash
 from dedupe_lab.kinds.registry import KINDS
 from dedupe_lab.matching.items import Item
 from dedupe_lab.matching.judges import Pair
+from dedupe_lab.sources.ci.files import is_ci_file
+from dedupe_lab.sources.inputs import is_standard_input
 from dedupe_lab.sources.readers import Source, is_path
 from dedupe_lab.store import diagnoses
-from dedupe_lab.store.database import Session
+from dedupe_lab.store.database import Database, Session
 from dedupe_lab.text.normalize import clean, slug
 from dedupe_lab.text.secrets import mask_secrets
 from dedupe_lab.workflows.adoption import open_database, settle_policy
-from dedupe_lab.workflows.reuse.choice import Choice, Standing, choose, exact_key, find_diagnosed
+from dedupe_lab.workflows.deduplicate import warn_of
+from dedupe_lab.workflows.reuse.choice import (
+    Choice,
+    Standing,
+    choose,
+    exact_key,
+    find_diagnosed,
+    reruns,
+    unless_causeless,
+)
 from dedupe_lab.workflows.reuse.diagnosers import Diagnoser, ask, configured_diagnoser, matching_rules, read_rules
-from dedupe_lab.workflows.reuse.failures import read_failure
+from dedupe_lab.workflows.reuse.failures import read_failure, read_failures
+from dedupe_lab.workflows.reuse.results import Lookup, ReuseStats
 from dedupe_lab.workflows.reuse.shelf import Shelf
 
 METHODS = ("manual", "llm", "pattern")
 _RERUN = 0.99
+_OTHER_LOGS = 10
 Diagnosis = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Lookup(OneRow):
-    """`outcome` is exact, semantic, pattern, hint or miss. After the last two, `diagnosis` is the diagnoser's."""
-
-    lookup_id: str
-    failure_id: str
-    outcome: str
-    reused: bool
-    diagnosis: str | None
-    method: str | None
-    hint: str | None
-    matched_failure_id: str | None
-    similarity: float | None
-    criterion: str | None
-    reason: str
-    error: str | None
-    prompt_hash: str
-    prompt: str
-
-
-@dataclass(frozen=True)
-class ReuseStats(OneRow):
-    lookups: int
-    exact_hits: int
-    semantic_hits: int
-    pattern_hits: int
-    hints: int
-    misses: int
-    marked_wrong: int
-    calls_saved: int
-    diagnoses: int
-    undiagnosed: int
 
 
 class Library:
     """Keep one open to look up many failures: it holds the model and the candidates' vectors."""
 
     def __init__(
-        self, settings: Settings, diagnoser: Diagnoser | None = None, switch_policy: bool = False, create: bool = True
+        self,
+        settings: Settings,
+        diagnoser: Diagnoser | None = None,
+        switch_policy: bool = False,
+        create: bool = True,
+        database: Database | None = None,
     ) -> None:
         self._settings = settings
         self._diagnoser = configured_diagnoser(settings) if diagnoser is None else diagnoser
         self._rules = read_rules(settings.rules) if settings.rules else []
         _check_kept(settings.equal_fields or ())
-        self._database = open_database(settings, create)
+        self._database = database or open_database(settings, create)
         self._engine = settle_policy(self._database, KINDS["ci_failure"], settings, switch_policy)
         _check_kept(self._engine.policy.equal_fields)
         self._shelf = Shelf(self._database, self._engine)
 
     def lookup(self, failure: Source) -> Lookup:
-        """`failure` is a dict, a JSON file or a raw log. If the diagnoser fails, see `error`; the failure is kept."""
-        record = failure if isinstance(failure, Record) else read_failure(failure, self._settings)
+        """Find a diagnosis to reuse, or ask the diagnoser. If that fails, see `error`; the failure is kept.
+
+        Args:
+            failure: A dict, a JSON file, a log or a test report. Of several failed jobs or tests, the first is taken.
+        """
+        if isinstance(failure, Record):
+            return self._look_up(failure)
+        found = read_failures([failure], self._settings)
+        if (count := len(found.records) + len(found.rejects)) > 1:
+            if not (is_path(failure) and is_ci_file(Path(failure))):
+                raise InputError(f"expected one failure, and found {count}; use lookup_all")
+            log.warning("only_first_failure_looked_up", source=str(failure), failures=count, instead="lookup_all")
+        return self._look_up(found.records[0]) if found.records else Lookup.of_passed_run(found.passed)
+
+    def lookup_all(self, failures: Source) -> list[Lookup]:
+        """A lookup for each failed job or test, and none for a run that passed.
+
+        Args:
+            failures: Dicts, a records file, a log, a test report, an archive or a folder.
+        """
+        found = read_failures([failures], self._settings)
+        warn_of(found.rejects)
+        return list(map(self._look_up, found.records))
+
+    def _look_up(self, record: Record) -> Lookup:
         with self._database.session() as session:
+            prompt = self._prompt(session, record)
             same = diagnoses.numbers_with(session, *exact_key(record, self._engine.policy))
             wrong = diagnoses.wrong_matches(session)
             ruled_out = [match for match in wrong if match["failure"] in same]
@@ -100,14 +109,21 @@ class Library:
                 ruled_out += [match for match, cosine in closeness if cosine >= _RERUN]
             except ServiceUnavailable as outage:
                 chosen, item, error = Choice("miss", "the search could not be run"), None, str(outage)
+        chosen = unless_causeless(chosen, record, self._engine.policy)
         with self._database.session(write=True) as session:
             if chosen.outcome in ("hint", "miss") and (ruled := self._by_rule(session, record, item, ruled_out)):
                 chosen, found = ruled
-            lookup = _keep(session, record, chosen, found)
+            lookup = _keep(session, record, chosen, found, prompt)
         if lookup.diagnosis is None:
             lookup = replace(lookup, error=error) if error else self._diagnose(lookup, record, item)
         log.info("lookup", **{name: getattr(lookup, name) for name in ("lookup_id", "failure_id", "outcome", "error")})
         return lookup
+
+    def _prompt(self, session: Session, record: Record) -> str:
+        if self._engine.policy.rule == "cosine":
+            return build_prompt(record.fields)
+        others = diagnoses.latest_logs(session, record, _OTHER_LOGS) if "cause_chances" in record.fields else []
+        return causes_first(record.fields, self._settings.prompt_characters, others)
 
     def _search(self, item: Item, closeness: list[tuple[dict[str, Any], float]]) -> tuple[Choice, Diagnosis | None]:
         """`closeness` pairs each wrong match with the similarity of its failure to this one."""
@@ -157,23 +173,67 @@ class Library:
             diagnoses.add_derived(session, derived, self._engine.derivation)
         return diagnoses.add_diagnosis(session, record, text, method, actor)
 
-    def record(self, failure: Source, diagnosis: str, method: str = "manual", actor: str | None = None) -> None:
-        """Store a diagnosis for a failure, or for the id of an earlier lookup or its failure.
+    def record(self, failure: Source, diagnosis: str, method: str = "manual", actor: str | None = None) -> list[str]:
+        """Store a diagnosis in the place of the one that the failure and its reruns had. Gives those it replaced.
 
-        It replaces an earlier one.
+        Args:
+            failure: A dict, a JSON file, a log, or the id of an earlier lookup or its failure.
+            diagnosis: The cause and the fix.
+            method: How it was found: manual, llm or pattern.
+            actor: Who found it. The default is the `actor` setting.
         """
         if not diagnosis.strip():
             raise InputError("the diagnosis is blank")
-        by_id = is_path(failure) and not Path(failure).is_file()
-        record = None if by_id else read_failure(failure, self._settings)
+        text, method = _stored_text(diagnosis), choice("method", method, METHODS)
+        record, who = self._named(failure), clean(self._settings.acting(actor))
+        others = self._reruns(record)
         with self._database.session(write=True) as session:
-            if record is None:
-                [record] = diagnoses.failures(session, [_find_lookup(session, str(failure))["failure"]]).values()
-            who = clean(self._settings.acting(actor))
-            self._store(session, record, None, _stored_text(diagnosis), choice("method", method, METHODS), who)
+            own = diagnoses.numbers_with(session, *exact_key(record, self._engine.policy))
+            earlier = diagnoses.current(session, [*own, *others])
+            for one in (*others.values(), record):
+                self._store(session, one, None, text, method, who)
+        return list(dict.fromkeys(old["diagnosis"] for old in earlier if old["diagnosis"] != text))
+
+    def _named(self, failure: Source) -> Record:
+        if not names_a_lookup(failure):
+            return read_failure(failure, self._settings)
+        with self._database.session() as session:
+            [record] = diagnoses.failures(session, [_find_lookup(session, str(failure))["failure"]]).values()
+        return record
+
+    def _reruns(self, record: Record) -> dict[int, Record]:
+        """The diagnosed failures that are this one again. One whose diagnosis was marked wrong for it is not."""
+        with self._database.session() as session:
+            own = diagnoses.numbers_with(session, "content_hash", record.content_hash)
+            if self._engine.policy.rule == "cosine" or not diagnoses.any_other(session, own):
+                return {}
+            wrong = [match for match in diagnoses.wrong_matches(session) if match["failure"] in own]
+        self._shelf.catch_up()
+        [item] = self._engine.prepare([(0, record)])
+        same = reruns(item, self._shelf, self._engine.judges(), self._engine.policy)
+        with self._database.session() as session:
+            current = diagnoses.current(session, same.keys() - own)
+        return {old["failure"]: same[old["failure"]] for old in current if not _among(old, wrong)}
+
+    def history(self, failure: Source | None = None) -> Table:
+        """Every diagnosis that was recorded, oldest first, with the one that it replaced.
+
+        Args:
+            failure: Only for this failure, given as for `record`.
+        """
+        record = None if failure is None else self._named(failure)
+        with self._database.session() as session:
+            return Table.of(diagnoses.history(session, record), diagnoses.HISTORY_COLUMNS)
 
     def feedback(self, lookup_id: str, wrong: bool = True, actor: str | None = None, notes: str | None = None) -> None:
-        """A match marked wrong is not made again. A failure's id stands for its latest lookup."""
+        """A match marked wrong is not made again.
+
+        Args:
+            lookup_id: The id of a lookup. A failure's id stands for its latest lookup.
+            wrong: False takes an earlier mark back.
+            actor: Who says so. The default is the `actor` setting.
+            notes: Why.
+        """
         with self._database.session(write=True) as session:
             lookup = _find_lookup(session, lookup_id)
             if lookup["diagnosis"] is None:
@@ -192,6 +252,11 @@ class Library:
         """Counts of lookups by outcome, and the diagnoser calls that were saved."""
         with self._database.session() as session:
             return ReuseStats(**diagnoses.statistics(session))
+
+
+def names_a_lookup(failure: Source) -> bool:
+    """A test's id may be too long for a file's name, which only os.path takes calmly."""
+    return is_path(failure) and not (is_standard_input(failure) or os.path.isfile(failure))  # noqa: PTH113
 
 
 def _check_kept(equal_fields: Iterable[str]) -> None:
@@ -213,7 +278,7 @@ def _among(diagnosis: Diagnosis, wrong: list[dict[str, Any]]) -> bool:
     return any(not diagnosis["actor"] or diagnosis["recorded_at"] <= match["given_at"] for match in matches)
 
 
-def _keep(session: Session, record: Record, chosen: Choice, found: Diagnosis | None) -> Lookup:
+def _keep(session: Session, record: Record, chosen: Choice, found: Diagnosis | None, prompt: str) -> Lookup:
     similarity = chosen.match.evidence.similarity if chosen.match else 1.0 if chosen.outcome == "exact" else None
     shared: dict[str, Any] = {
         "failure_id": record.id,
@@ -225,7 +290,6 @@ def _keep(session: Session, record: Record, chosen: Choice, found: Diagnosis | N
     row = {"failure": diagnoses.keep_failure(session, record), "diagnosis": found and found["number"]}
     [number] = session.append("lookups", [shared | row | {"looked_at": session.now}])
     answer = found if found and chosen.outcome != "hint" else {}
-    prompt = build_prompt(record.fields)
     return Lookup(
         lookup_id=f"l-{number}",
         **shared,
@@ -237,6 +301,7 @@ def _keep(session: Session, record: Record, chosen: Choice, found: Diagnosis | N
         error=None,
         prompt_hash=prompt_hash(prompt),
         prompt=prompt,
+        diagnosed_at=answer.get("recorded_at"),
     )
 
 

@@ -7,6 +7,10 @@ on:
   schedule:
     # GitHub drops a cache that goes unused for seven days.
     - cron: "17 5 * * *"
+  workflow_run:
+    # Name the workflows whose failed runs are to be triaged.
+    workflows: [CI]
+    types: [completed]
   workflow_dispatch:
     inputs:
       new_store:
@@ -23,6 +27,7 @@ env:
 
 jobs:
   evaluate:
+    if: ${{ github.event_name != 'workflow_run' }}
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
@@ -49,7 +54,7 @@ jobs:
           path: reports
 
   ingest:
-    if: ${{ github.event_name != 'pull_request' }}
+    if: ${{ github.event_name != 'pull_request' && github.event_name != 'workflow_run' }}
     runs-on: ubuntu-latest
     # One run at a time, or two runs would each save a store that lacks the other's records.
     concurrency:
@@ -85,3 +90,52 @@ jobs:
         with:
           path: store
           key: store-${{ github.run_id }}-${{ github.run_attempt }}
+
+  triage:
+    # A fork's log is a stranger's text, so it stays out of the store.
+    if: >-
+      ${{ github.event.workflow_run.conclusion == 'failure'
+      && github.event.workflow_run.head_repository.full_name == github.repository }}
+    runs-on: ubuntu-latest
+    permissions:
+      actions: read
+      contents: read
+    concurrency:
+      group: dedupe-lab-failures
+      cancel-in-progress: false
+    env:
+      RUN_ID: ${{ github.event.workflow_run.id }}
+      ATTEMPT: ${{ github.event.workflow_run.run_attempt }}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+          cache: pip
+      - name: Install dedupe-lab, from the source named in requirements.txt
+        run: pip install -r requirements.txt && dedupe-lab --version
+      - name: Restore the model
+        uses: actions/cache@v4
+        with:
+          path: ~/.cache/huggingface
+          key: model-${{ hashFiles('dedupe-lab.toml') }}
+      - name: Restore the known failures
+        uses: actions/cache/restore@v4
+        with:
+          path: store/failures
+          key: failures-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: failures-
+      - name: Download the run's logs
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: gh api "repos/$GITHUB_REPOSITORY/actions/runs/$RUN_ID/attempts/$ATTEMPT/logs" > logs.zip
+      - name: Say which failures are new
+        run: >-
+          dedupe-lab triage logs.zip --store store/failures/ci.duckdb --run "$RUN_ID.$ATTEMPT"
+          --summary "$GITHUB_STEP_SUMMARY" --fail-on new
+      - name: Save the known failures, also when a new one failed the job
+        if: ${{ !cancelled() && hashFiles('store/failures/*.duckdb') != '' }}
+        uses: actions/cache/save@v4
+        with:
+          path: store/failures
+          key: failures-${{ github.run_id }}-${{ github.run_attempt }}
