@@ -27,12 +27,13 @@ adapter: $(VENV)/.lab
 	OMP_NUM_THREADS=1 $(BIN)/python training/build.py
 
 bench: $(VENV)/.bench
-	@test -n "$(DATA)" || { echo "usage: make bench DATA=FOLDER"; exit 2; }
+	@test -n "$(DATA)" || { echo "usage: make bench DATA=FOLDER [LOGS=FOLDER]"; exit 2; }
 	$(BIN)/python benchmarks/accuracy.py "$(DATA)"
 	$(BIN)/python benchmarks/tuning.py "$(DATA)"
 	$(BIN)/python benchmarks/calibration.py "$(DATA)"
 	$(BIN)/python benchmarks/search.py "$(DATA)"
 	$(BIN)/python benchmarks/speed.py "$(DATA)"
+	$(BIN)/python benchmarks/logs.py $(if $(LOGS),"$(LOGS)")
 	$(BIN)/python benchmarks/kills.py "$(DATA)"
 
 $(BIN)/python:

@@ -2,7 +2,6 @@
 
 import json
 import random
-import shutil
 import sqlite3
 import sys
 import time
@@ -205,15 +204,6 @@ class Bench:
         print_row(
             "A lookup among 10,000 failures",
             f"{median(times) * 1000:.0f} ms; {np.quantile(times, 0.95) * 1000:.0f} ms at the 95th percentile",
-        )
-        log, big = bundled("data") / "raw" / "github_actions.log", self.scratch / "big.log"
-        with big.open("wb") as file, log.open("rb") as tail:
-            file.write(
-                b"2026-01-01T00:00:00.0000000Z \x1b[32mDownloading\x1b[0m one more package from the mirror\n" * 600_000
-            )
-            shutil.copyfileobj(tail, file)
-        print_row(
-            f"A lookup of a {big.stat().st_size / 1e6:.0f} MB log", f"{seconds_of(lambda: library.lookup(big)):.1f} s"
         )
 
 

@@ -89,11 +89,11 @@ def test_a_conflict_turns_a_reuse_into_a_hint():
     assert "status code" in hinted.reason and calls[1][1] == "diagnosis 1"
 
 
-def test_causes_above_the_prompts_excerpt_never_share_a_diagnosis():
+def test_causes_far_above_the_end_reach_the_prompt_and_never_share_a_diagnosis():
     noise = "\n".join(f"Uploading artifact part {chr(97 + n)} to the store of build results" for n in range(20))
     library = dl.open_library("s.duckdb", Diagnoser())
     one, other = (library.lookup(failure("f", f"{cause}\n{noise}")) for cause in (CONFLICT, timeout(1)["log"]))
-    assert one.prompt_hash == other.prompt_hash and not other.reused
+    assert one.prompt.startswith("ERROR: npm ERR!") and not other.reused
 
 
 @pytest.mark.parametrize("misled", [1, 2])

@@ -71,7 +71,7 @@ def record(
     actor: Actor = None,
 ) -> None:
     """Store a diagnosis. It replaces the one that the failure and its reruns had."""
-    from dedupe_lab.workflows.reuse.library import names_a_lookup
+    from dedupe_lab.workflows.reuse.naming import names_a_lookup
 
     replaced = _library(flags, create=not names_a_lookup(failure)).record(failure, diagnosis, method, actor)
     print("Recorded.")

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from dedupe_lab.kinds.ci_failure.finder import shipped_finder
-from dedupe_lab.kinds.ci_failure.lines import GAP, read_lines
+from dedupe_lab.kinds.ci_failure.lines import ERROR_LINE, GAP, NOT_FAILED, read_lines
 
 MOST_LINES = 6000
-# A line is taken for a cause from this share of the best line's chance.
-_CAUSE_SHARE = 0.4
+# A line is taken for a cause from this share of the best line's chance, and beside such a line from less.
+_CAUSE_SHARE, _BESIDE_SHARE = 0.4, 0.1
+_BRIDGED_LINES = 2
 
 
 @dataclass(frozen=True)
@@ -56,8 +58,18 @@ class Excerpt:
         return chosen
 
     def causes(self) -> set[int]:
-        bar = _CAUSE_SHARE * max(self.chances, default=0)
-        return {at for at, chance in enumerate(self.chances) if chance >= bar and self.lines[at] != GAP}
+        """The likeliest lines, in blocks that a person can read: with the likely lines beside and between them."""
+        best = max(self.chances, default=0)
+        found = [at for at, chance in enumerate(self.chances) if chance >= _CAUSE_SHARE * best]
+        places = set(found).union(*(range(at, to) for at, to in pairwise(found) if to - at <= _BRIDGED_LINES + 1))
+        for step in (1, -1):
+            for at in range(len(self.lines))[::step]:
+                if at - step in places and (self.chances[at] >= _BESIDE_SHARE * best or self._reports(at)):
+                    places.add(at)
+        return places
+
+    def _reports(self, at: int) -> bool:
+        return bool(ERROR_LINE.search(self.lines[at])) and not NOT_FAILED.search(self.lines[at])
 
     def only(self, places: Iterable[int]) -> "Excerpt":
         """In the log's order, with a mark where lines are left out."""

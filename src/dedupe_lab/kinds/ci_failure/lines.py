@@ -15,7 +15,7 @@ _TIME = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,9})?Z"
 # `gh run view` puts the job and the step before the time, and GitLab puts a stream's number after it.
 _STAMP = re.compile(rf"(?:[^\t]{{1,300}}\t[^\t]{{1,300}}\t)?{_TIME}(?: \d\d[OE][ +]| |$)|\[{_TIME}\] ?|\d\d:\d\d:\d\d ")
 _BOOKKEEPING = re.compile(
-    r"travis_(?:fold|time):|section_(?:start|end):\d|\[Pipeline\] |##\[(?:endgroup|debug)\]|::(?:endgroup|debug)::"
+    r"travis_(?:fold|time):|section_(?:start|end):\d|\[Pipeline\] |(?:##\[|::)(?:(?:end)?group|debug)(?:\]|::)"
 )
 
 ERROR_LINE = re.compile(

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from dedupe_lab.kinds.ci_failure.excerpt import Excerpt
-from dedupe_lab.kinds.ci_failure.lines import is_closing
+from dedupe_lab.kinds.ci_failure.lines import TAG, is_closing
 from dedupe_lab.kinds.ci_failure.signals import shape_of
 from dedupe_lab.text.normalize import shorten
 
@@ -24,9 +24,11 @@ def build_prompt(fields: Mapping[str, Any]) -> str:
 
 
 def causes_first(fields: Mapping[str, Any], characters: int, other_logs: Sequence[str] = ()) -> str:
-    """As much of the failure as fits. `other_logs` are those of the project's other failures."""
+    """As much of the failure as fits, with the log's causes under ERROR and the lines around them under LOGS.
+
+    `other_logs` are those of the project's other failures.
+    """
     errors = sorted(fields["errors"], key=is_closing)
-    is_stated = bool(errors) and not is_closing(errors[0])
     # No section may crowd out the log.
     share = characters // (3 if fields["log"] else 1)
     sections = {
@@ -36,15 +38,16 @@ def causes_first(fields: Mapping[str, Any], characters: int, other_logs: Sequenc
         "WORKFLOW": shorten(fields["workflow"], share // 10),
     }
     whole = _joined(sections | {"LOGS": fields["log"]})
-    if not fields["log"] or (is_stated and len(fields["log"]) <= _LOG_CHARACTERS and len(whole) <= characters):
+    if not fields["log"] or (len(fields["log"]) <= _LOG_CHARACTERS and len(whole) <= characters):
         return whole[:characters]
-    room = characters - len(_joined(sections | {"CAUSES": ".", "LOGS": "."}))
+    room = characters - len(_joined(sections | {"ERROR": sections["ERROR"] + "\n", "LOGS": "."}))
     excerpt = _against_others(Excerpt.of_record(fields), other_logs).cut_to(room // 2)
-    causes = excerpt.best(room, among=excerpt.causes())
-    found = excerpt.only(causes).text
-    rest = excerpt.best(room - len(found), among=set(range(len(excerpt.lines))) - excerpt.causes())
-    first = {"ERROR": sections["ERROR"]} if is_stated else {}
-    return _joined(first | {"CAUSES": found} | sections | {"LOGS": excerpt.only(rest).text})
+    chosen = excerpt.best(room, (at for at, line in enumerate(excerpt.lines) if TAG.sub("", line) not in errors))
+    causes = excerpt.causes()
+    found = excerpt.only(excerpt.best(room, chosen & causes)).text
+    rest = excerpt.only(excerpt.best(room - len(found), chosen - causes)).text
+    said = [sections["ERROR"], found] if errors and not is_closing(errors[0]) else [found, sections["ERROR"]]
+    return _joined(sections | {"ERROR": "\n".join(filter(None, said)), "LOGS": rest})
 
 
 def _against_others(excerpt: Excerpt, other_logs: Sequence[str]) -> Excerpt:

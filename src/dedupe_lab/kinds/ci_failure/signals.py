@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,8 +27,13 @@ def shape_of(text: str) -> str:
     return _VALUES.sub("", text.strip())
 
 
-def own_signals(text: str) -> list[str]:
-    text = text[:_READ_CHARACTERS]
+def own_signals(text: str) -> tuple[str, ...]:
+    # Long logs repeat themselves but for their numbers, and reading a line is slow.
+    return _signals_of(_VALUES.sub("0", text[:_READ_CHARACTERS]))
+
+
+@lru_cache(maxsize=20_000)
+def _signals_of(text: str) -> tuple[str, ...]:
     bare = text.lstrip()
     words = [word.lower() for word in _WORD.findall(_PATH.sub(" ", bare))]
     outline = _DIGITS.sub("0", _LETTERS.sub("a", bare))
@@ -41,14 +47,14 @@ def own_signals(text: str) -> list[str]:
         "stack frame": parse_frame(text),
         "indented": bare != text,
     }
-    return [
+    return (
         *(f"is: {name}" for name, found in marks.items() if found),
         *dict.fromkeys(words[:14]),
         *(f"first: {word}" for word in words[:1]),
         *(f"last: {word}" for word in words[-1:]),
         *(f"starts: {outline[:length]}" for length in (1, 3)),
         f"ends: {outline[-2:]}",
-    ]
+    )
 
 
 def context_signals(lines: Sequence[Line], own_odds: Numbers) -> dict[str, Numbers]:

@@ -11,6 +11,8 @@ from dedupe_lab.sources.ci.output import Output
 _MOST_ERRORS = 20
 _MOST_FAILED_STEPS = 12
 _LEAD_IN_LINES = 600
+_MARKED_ERRORS = 100
+_ANNOTATION = "##[error]"
 _EXIT = "Process completed with exit code"
 _GH_PREFIX = re.compile(r"([^\t\n]{1,300})\t[^\t\n]{1,300}\t\ufeff?\d{4}-\d\d-\d\dT")
 
@@ -114,7 +116,7 @@ _MARKS: list[tuple[str, str, Callable[[Job, str], None] | None]] = [
     ("Complete job name", r"Complete job name: (.*)", Job.name_job),
     ("##[group]Run ", r"##\[group\]Run (.*)", Job.start_action),
     ("##[section]Starting", r"##\[section\]Starting: (.*)", Job.start_step),
-    ("##[error]", r"##\[error\](.*)", Job.annotate),
+    (_ANNOTATION, r"##\[error\](.*)", Job.annotate),
     ("Post job cleanup", r"Post job cleanup\.()", Job.clean_up),
     ("Cleaning up ", r"Cleaning up orphan processes()", Job.end),
     # GitLab
@@ -162,12 +164,16 @@ def read_jobs(chunks: Iterable[str]) -> Iterator[Job]:
 
 
 def _marks_in(text: str) -> Iterator[tuple[int, int, str, Callable[[Job, str], None] | None]]:
-    spans = set()
+    spans: set[tuple[int, int]] = set()
     for needle in _NEEDLES:
-        end = 0
+        end, marked = 0, []
         while (at := text.find(needle, end)) >= 0:
             end = text.find("\n", at) + 1 or len(text)
-            spans.add((text.rfind("\n", 0, at) + 1, end))
+            marked.append((text.rfind("\n", 0, at) + 1, end))
+        # Annotations by the thousand are read as plain output, but for the first and the last.
+        if needle == _ANNOTATION:
+            del marked[_MARKED_ERRORS:-_MARKED_ERRORS]
+        spans.update(marked)
     for start, end in sorted(spans):
         raw = text[start:end]
         # A long command is cut in its middle, since its exit status stands at the end.
@@ -183,9 +189,9 @@ def _by_job_name(chunks: Iterable[str]) -> Iterator[tuple[str, str]]:
     name = ""
     for chunk in chunks:
         start = 0
-        if not name and (first := _GH_PREFIX.match(chunk)):
+        if first := _GH_PREFIX.match(chunk):
             name = first[1]
-        while name and (other := re.compile(rf"(?m)^(?!{re.escape(name)}\t){_GH_PREFIX.pattern}").search(chunk, start)):
-            yield name, chunk[start : other.start()]
-            name, start = other[1], other.start()
+        while name and (other := re.compile(rf"\n(?!{re.escape(name)}\t){_GH_PREFIX.pattern}").search(chunk, start)):
+            yield name, chunk[start : other.start() + 1]
+            name, start = other[1], other.start() + 1
         yield name, chunk[start:]

@@ -7,7 +7,7 @@ from typing import Any, TextIO
 
 from dedupe_lab.kinds.ci_failure.excerpt import Excerpt
 from dedupe_lab.kinds.ci_failure.frames import names_a_test
-from dedupe_lab.kinds.ci_failure.lines import ERROR_LINE, LINE_CHARACTERS, NOT_FAILED, plain
+from dedupe_lab.kinds.ci_failure.lines import ERROR_LINE, GAP, LINE_CHARACTERS, NOT_FAILED, plain
 from dedupe_lab.kinds.ci_failure.signals import shape_of
 from dedupe_lab.sources.ci.console import Job, Step
 from dedupe_lab.text.secrets import SECRET
@@ -17,7 +17,9 @@ _KEY_CHARACTERS = 20_000
 _EXCERPT_CHARACTERS = 16_000
 # The specification's prompt is the last ten lines, so they are always kept.
 _LAST_LINES = 10
+# How much a line's chance counts in a passing step, and if a passing log prints it too.
 _LEAD_IN, _ALSO_WHEN_PASSING = 0.1, 0.02
+_RIVALS = 0.06
 
 _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----"
@@ -66,7 +68,8 @@ def failure_of(job: Job, harmless: Collection[int]) -> dict[str, Any] | None:
 
 def log_fields(whole: Excerpt) -> dict[str, Any]:
     count = len(whole.lines)
-    kept = whole.only({*whole.best(_EXCERPT_CHARACTERS), *range(max(0, count - _LAST_LINES), count)})
+    fits = len(whole.text) <= _EXCERPT_CHARACTERS
+    kept = whole if fits else whole.only({*whole.best(_EXCERPT_CHARACTERS), *range(max(0, count - _LAST_LINES), count)})
     return {"log": kept.text, "cause_chances": [round(chance, 3) for chance in kept.chances]}
 
 
@@ -76,7 +79,11 @@ def shows_a_failure(failure: dict[str, Any]) -> bool:
 
 
 def _read_step(step: Step) -> Excerpt:
-    return Excerpt.of_raw(step.lead_in).scaled(repeat(_LEAD_IN)) + Excerpt.of_raw(step.output.take_lines())
+    """Of the passing steps before it, only lines that may rival its own are kept."""
+    own, before = Excerpt.of_raw(step.output.take_lines()), Excerpt.of_raw(step.lead_in).scaled(repeat(_LEAD_IN))
+    bar = _RIVALS * max(own.chances, default=0)
+    rivals = before.only(at for at, chance in enumerate(before.chances) if chance >= bar)
+    return rivals + Excerpt([GAP], [0.0]) + own if any(map(ERROR_LINE.search, rivals.lines)) else own
 
 
 def _ends_well(whole: Excerpt) -> bool:

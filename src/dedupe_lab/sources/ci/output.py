@@ -12,6 +12,7 @@ _ALL_CLEAR = (b" passed", b"pass:", b"... ok", b"=== run", b"errors: ,", "✓".e
 _BEFORE, _AFTER = 2, 8
 # So many of the first alarms are kept, and so many of the last.
 _ALARMS_KEPT = 100
+_THICK = 120_000
 _MOST_SHAPES = 100_000
 _LOWER_CASE = bytes.maketrans(string.ascii_uppercase.encode(), string.ascii_lowercase.encode())
 
@@ -44,24 +45,29 @@ class Output:
         return [line for window in (*self._first, *self._last) for line in (*window, GAP)] + tail
 
     def _keep_alarms(self, text: str) -> None:
+        # Where alarms come thick, those at the end would push all the others out.
+        is_thick = len(self._first) == _ALARMS_KEPT and len(self._alarms(end := text[-_THICK:])[0]) > _ALARMS_KEPT
+        windows, shapes = self._alarms(end if is_thick else text)
+        if len(self._shapes_seen) < _MOST_SHAPES:
+            self._shapes_seen.update(map(hash, shapes))
+        for window in windows:
+            (self._first if len(self._first) < _ALARMS_KEPT else self._last).append(window)
+
+    def _alarms(self, text: str) -> tuple[list[list[str]], set[bytes]]:
         """Lines that differ only in their digits are one alarm. Bytes are searched many times faster than text."""
         folded = text.encode(errors="replace").translate(_LOWER_CASE, string.digits.encode())
-        if not (present := [word for word in _ALARMS if word in folded]):
-            return
         shapes = folded.split(b"\n")
         distinct = set(shapes)
-        fresh = {shape for word in present for shape in distinct if word in shape}
-        for word in (word for word in _ALL_CLEAR if word in folded):
+        searched = b"\n".join(distinct)
+        fresh = {shape for word in _ALARMS if word in searched for shape in distinct if word in shape}
+        for word in (word for word in _ALL_CLEAR if fresh and word in searched):
             fresh = {shape for shape in fresh if word not in shape}
-        if not (fresh := {shape for shape in fresh if hash(shape) not in self._shapes_seen}):
-            return
-        if len(self._shapes_seen) < _MOST_SHAPES:
-            self._shapes_seen.update(map(hash, fresh))
-        lines, through = text.split("\n"), 0
-        for at, shape in enumerate(shapes):
-            if shape in fresh:
-                fresh.remove(shape)
+        fresh = {shape for shape in fresh if hash(shape) not in self._shapes_seen}
+        lines, waiting, windows, through = text.split("\n") if fresh else [], set(fresh), [], 0
+        for at, shape in enumerate(shapes if fresh else ()):
+            if shape in waiting:
+                waiting.remove(shape)
                 if at >= through:
-                    window = lines[max(through, at - _BEFORE) : at + _AFTER + 1]
-                    (self._first if len(self._first) < _ALARMS_KEPT else self._last).append(window)
+                    windows.append(lines[max(through, at - _BEFORE) : at + _AFTER + 1])
                     through = at + _AFTER + 1
+        return windows, fresh

@@ -1,6 +1,5 @@
 """The library of diagnoses: look a failure up, record a diagnosis, and take feedback."""
 
-import os
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +15,6 @@ from dedupe_lab.kinds.registry import KINDS
 from dedupe_lab.matching.items import Item
 from dedupe_lab.matching.judges import Pair
 from dedupe_lab.sources.ci.files import is_ci_file
-from dedupe_lab.sources.inputs import is_standard_input
 from dedupe_lab.sources.readers import Source, is_path
 from dedupe_lab.store import diagnoses
 from dedupe_lab.store.database import Database, Session
@@ -34,7 +32,8 @@ from dedupe_lab.workflows.reuse.choice import (
     unless_causeless,
 )
 from dedupe_lab.workflows.reuse.diagnosers import Diagnoser, ask, configured_diagnoser, matching_rules, read_rules
-from dedupe_lab.workflows.reuse.failures import read_failure, read_failures
+from dedupe_lab.workflows.reuse.failures import read_failures
+from dedupe_lab.workflows.reuse.naming import find_lookup, named_failure
 from dedupe_lab.workflows.reuse.results import Lookup, ReuseStats
 from dedupe_lab.workflows.reuse.shelf import Shelf
 
@@ -185,7 +184,7 @@ class Library:
         if not diagnosis.strip():
             raise InputError("the diagnosis is blank")
         text, method = _stored_text(diagnosis), choice("method", method, METHODS)
-        record, who = self._named(failure), clean(self._settings.acting(actor))
+        record, who = named_failure(failure, self._database, self._settings), clean(self._settings.acting(actor))
         others = self._reruns(record)
         with self._database.session(write=True) as session:
             own = diagnoses.numbers_with(session, *exact_key(record, self._engine.policy))
@@ -193,13 +192,6 @@ class Library:
             for one in (*others.values(), record):
                 self._store(session, one, None, text, method, who)
         return list(dict.fromkeys(old["diagnosis"] for old in earlier if old["diagnosis"] != text))
-
-    def _named(self, failure: Source) -> Record:
-        if not names_a_lookup(failure):
-            return read_failure(failure, self._settings)
-        with self._database.session() as session:
-            [record] = diagnoses.failures(session, [_find_lookup(session, str(failure))["failure"]]).values()
-        return record
 
     def _reruns(self, record: Record) -> dict[int, Record]:
         """The diagnosed failures that are this one again. One whose diagnosis was marked wrong for it is not."""
@@ -221,7 +213,7 @@ class Library:
         Args:
             failure: Only for this failure, given as for `record`.
         """
-        record = None if failure is None else self._named(failure)
+        record = None if failure is None else named_failure(failure, self._database, self._settings)
         with self._database.session() as session:
             return Table.of(diagnoses.history(session, record), diagnoses.HISTORY_COLUMNS)
 
@@ -235,7 +227,7 @@ class Library:
             notes: Why.
         """
         with self._database.session(write=True) as session:
-            lookup = _find_lookup(session, lookup_id)
+            lookup = find_lookup(session, lookup_id)
             if lookup["diagnosis"] is None:
                 raise InputError(f"{lookup_id} matched no stored diagnosis; replace a wrong one with `reuse record`")
             who = clean(self._settings.acting(actor))
@@ -252,11 +244,6 @@ class Library:
         """Counts of lookups by outcome, and the diagnoser calls that were saved."""
         with self._database.session() as session:
             return ReuseStats(**diagnoses.statistics(session))
-
-
-def names_a_lookup(failure: Source) -> bool:
-    """A test's id may be too long for a file's name, which only os.path takes calmly."""
-    return is_path(failure) and not (is_standard_input(failure) or os.path.isfile(failure))  # noqa: PTH113
 
 
 def _check_kept(equal_fields: Iterable[str]) -> None:
@@ -303,12 +290,3 @@ def _keep(session: Session, record: Record, chosen: Choice, found: Diagnosis | N
         prompt=prompt,
         diagnosed_at=answer.get("recorded_at"),
     )
-
-
-def _find_lookup(session: Session, typed: str) -> dict[str, Any]:
-    rows = session.rows(
-        "SELECT * FROM lookups WHERE 'l-' || number = $1 OR failure_id = $1 ORDER BY number DESC LIMIT 1", clean(typed)
-    )
-    if not rows:
-        raise InputError(f'"{typed}" is no file, and no lookup or failure in the store has that id')
-    return rows[0]
