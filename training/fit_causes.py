@@ -20,7 +20,7 @@ from dedupe_lab.kinds.ci_failure.lines import Line, plain, read_lines
 from dedupe_lab.kinds.ci_failure.signals import Numbers, context_signals, own_signals
 from dedupe_lab.sources.ci.console import read_jobs
 
-HERE = Path(__file__).parent
+HERE = Path(__file__).resolve().parent
 LAST_STUDIED_LETTER = "l"
 MARK = ">>|"
 FOLDS = 6

@@ -13,6 +13,8 @@ _CONTINUING_LINES = 5
 # Shares of the best line's chance. A line that reports an error needs less to count, so that a new one is not missed.
 _ANY_LINE, _ERROR, _HEADLINE = 0.5, 0.15, 0.03
 _DOUBT = 2
+_LEAST = 0.1
+_BESIDE_LINES = 2
 _BARE_CHARACTERS = 2000
 _MESSAGE_LINES = 12
 
@@ -90,13 +92,21 @@ def _is_frame(line: str) -> bool:
     return line.lstrip().startswith(("at ", "... "))
 
 
-def likely_lines(log: list[str], chances: Mapping[str, float]) -> list[str]:
-    """By the chances that the finder gave the lines of a raw log."""
+def likely_lines(log: list[str], chances: Mapping[str, float]) -> tuple[list[str], list[str]]:
+    """The causes by the chances that the finder gave a raw log's lines, and the lines that may be causes too."""
     telling = without_retries([line for line in log if not is_noise(line) and any(map(str.isalpha, line))])
-    # Where no line stands out, the cause may be any of many, so more of them must agree.
-    best = max((chances.get(line, 0) for line in telling), default=0) ** _DOUBT
-    likely = (line for line in telling if chances.get(line, 0) >= best * _share_needed(line))
-    return list(dict.fromkeys(likely))[-MOST_CAUSES:]
+    best = max((chances.get(line, 0) for line in telling), default=0)
+    sure = {at for at, line in enumerate(telling) if chances.get(line, 0) >= best * _ANY_LINE}
+    beside = {at + step for at in sure for step in range(-_BESIDE_LINES, _BESIDE_LINES + 1)}
+    likely, possible = {}, {}
+    for at, line in enumerate(telling):
+        chance, reports = chances.get(line, 0), ERROR_LINE.search(line) and not CHATTER.match(line)
+        if at in sure or (_STARTS_AS_ERROR.match(line) and chance >= best * _HEADLINE):
+            likely[line] = None
+        # Where no line stands out, the cause may be any of many, so more of them must agree.
+        elif chance >= max(best**_DOUBT * (_ERROR if reports or at in beside else _ANY_LINE), _LEAST * (not reports)):
+            possible[line] = None
+    return list(likely)[-MOST_CAUSES:], list(possible)[-MOST_CAUSES:]
 
 
 def chances_by_line(excerpt: Excerpt, roots: Mapping[int, str]) -> dict[str, float]:
@@ -107,12 +117,6 @@ def chances_by_line(excerpt: Excerpt, roots: Mapping[int, str]) -> dict[str, flo
             text = roots.get(at) or unwrapped(line)
             chances[text] = max(chance, chances.get(text, 0))
     return chances
-
-
-def _share_needed(line: str) -> float:
-    if _STARTS_AS_ERROR.match(line):
-        return _HEADLINE
-    return _ERROR if ERROR_LINE.search(line) and not CHATTER.match(line) else _ANY_LINE
 
 
 def reported_lines(log: list[str], fall_back: bool) -> list[str]:

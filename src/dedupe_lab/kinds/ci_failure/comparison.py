@@ -21,6 +21,7 @@ SURE, _LIKELY, _POSSIBLE, _FAINT, _UNRELATED = 0.95, 0.90, 0.75, 0.62, 0.3
 KNOWN_AND_NEW = "one known, one new"
 _SAME_LINE = 0.6
 _SAME_CAUSE = 0.7
+_STRAY_SHARE = 0.15
 _ASSERTS = re.compile(r"(?i)\bassert|\bexpect")
 # Tools cut long lines at a fixed length, so longer values earlier in a line move its end by a few characters.
 _LONG_LINE, _CUT_CHARACTERS = 250, 12
@@ -32,6 +33,9 @@ def compare_signatures(ours: Signature, theirs: Signature, similarity: float) ->
     signals = _signals(ours, theirs)
     judge = _judge_tests if ours.is_test_failure and theirs.is_test_failure else _judge_builds
     strength, basis, conflict = judge(ours, theirs, signals)
+    # A job in which another test fails has another failure, whatever the two tests have in common.
+    if not conflict and ours.is_raw_log and theirs.is_raw_log and ours.tests != theirs.tests:
+        strength, basis, conflict = _POSSIBLE, "", _other_test(ours, theirs)
     conflicts = (*_rival_values(ours, theirs), *filter(None, [conflict]))
     if conflict and not conflicts[:-1] and (new := known_and_new(ours, theirs)):
         strength, conflicts = max(strength, _POSSIBLE), (Conflict(KNOWN_AND_NEW, new, "(not there)", firm=False),)
@@ -100,9 +104,19 @@ def _lines_only(ours: Signature, theirs: Signature) -> list[str]:
     return [
         line
         for template, line in ours.templates.items()
-        if not (template in shared or ours.shapes[template] in passed_over)
+        if not (template in shared or template in theirs.suspects or ours.shapes[template] in passed_over)
         and not (template.endswith(endings) or any(_cut_apart(template, other) for other in long))
+    ] + _suspects_only(ours, theirs)
+
+
+def _suspects_only(ours: Signature, theirs: Signature) -> list[str]:
+    """A program's own errors vary a little from run to run. Beside a clear cause, that is no other cause."""
+    lacking = [
+        line
+        for template, (shape, line) in ours.suspects.items()
+        if not (shape in theirs.printed or template in theirs.suspects or template in theirs.templates)
     ]
+    return [] if ours.is_clear and len(lacking) <= _STRAY_SHARE * len(ours.suspects) else lacking
 
 
 def _cut_apart(one: str, other: str) -> bool:

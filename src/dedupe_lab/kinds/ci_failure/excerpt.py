@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from dedupe_lab.kinds.ci_failure.finder import shipped_finder
+from dedupe_lab.kinds.ci_failure.frames import names_a_test
 from dedupe_lab.kinds.ci_failure.lines import ERROR_LINE, GAP, NOT_FAILED, read_lines
 
 MOST_LINES = 6000
@@ -22,7 +23,12 @@ class Excerpt:
     @classmethod
     def of_raw(cls, raw: list[str]) -> "Excerpt":
         lines = read_lines(raw)
-        return cls([line.text for line in lines], shipped_finder().chances(lines).tolist())
+        texts, chances = [line.text for line in lines], shipped_finder().chances(lines).tolist()
+        # A runner's own word that a test failed is never left out.
+        least = _CAUSE_SHARE * max(chances, default=0)
+        return cls(
+            texts, [max(chance, least * names_a_test(text)) for text, chance in zip(texts, chances, strict=True)]
+        )
 
     @classmethod
     def of_record(cls, fields: Mapping[str, Any]) -> "Excerpt":

@@ -31,6 +31,8 @@ from dedupe_lab.text.words import name_parts, stem
 
 _LINE_CHARACTERS = 2000
 _LOG_LINES = 3000
+# The chance from which the finder is taken to have found the cause.
+_CLEAR = 0.75
 _CLEAN_UP = "Post job cleanup."
 # A higher exit code tells how the process was ended, as by a timeout or for want of memory.
 _ORDINARY_EXITS = range(124)
@@ -79,6 +81,10 @@ class Signature:
     # The shape of every line, cause or not, and of each cause by its template.
     printed: frozenset[int]
     shapes: Mapping[str, int]
+    # Lines that may be causes, by their templates, each with its shape. Their values are not compared.
+    suspects: Mapping[str, tuple[int, str]]
+    is_raw_log: bool
+    is_clear: bool
     is_wrapped: bool
     exceptions: frozenset[str]
     tests: frozenset[tuple[str, str]]
@@ -129,9 +135,13 @@ def read_signature(fields: Mapping[str, Any], is_prose: bool = False) -> Signatu
     summed_up = [f"E  {line.partition(' - ')[2]}" for line in log if " - " in line and names_a_test(line)]
     summed_up = [] if any(line.startswith("E  ") for line in prose) else summed_up
     stated = without_retries([line for line in errors if not is_closing(line)])
-    if len(chances := fields.get("cause_chances") or ()) == len(whole):
-        causes = likely_lines(prose, chances_by_line(Excerpt(whole, chances), roots)) + summed_up
+    is_raw_log = len(chances := fields.get("cause_chances") or ()) == len(whole) > 0
+    if is_raw_log:
+        causes, suspects = likely_lines(prose, chances_by_line(Excerpt(whole, chances), roots))
+        # A line that is nothing but its time stamp would tell any two runs apart.
+        causes = [line for line in causes if "time" not in dict(_masked(line).facts)] + summed_up
     else:
+        suspects = []
         causes = reported_lines(prose + summed_up, fall_back=all(map(ENDING.search, stated)))
     masked_errors, masked_causes = [_masked(line) for line in stated], [_masked(line) for line in causes]
     exit_facts = {fact for line in errors + prose[-3:] if "exit" in line for fact in _masked(line).facts}
@@ -156,6 +166,9 @@ def read_signature(fields: Mapping[str, Any], is_prose: bool = False) -> Signatu
             parsed.template: _shape(line)
             for line, parsed in zip(stated + causes, masked_errors + masked_causes, strict=True)
         },
+        suspects={_masked(line).template: (_shape(line), _masked(line).masked) for line in suspects},
+        is_raw_log=is_raw_log,
+        is_clear=max(chances, default=0) >= _CLEAR,
         is_wrapped=bool(roots),
         exceptions=exception_types("\n".join(stated + causes)),
         tests=tests,
@@ -170,7 +183,8 @@ def read_signature(fields: Mapping[str, Any], is_prose: bool = False) -> Signatu
 
 
 def _shape(line: str) -> int:
-    return zlib.crc32(" ".join(_WORD.findall(shape_of(TAG.sub("", line.strip())))).encode(errors="replace"))
+    """Signs stay, since one of them may be all that tells a failed test from a passed one."""
+    return zlib.crc32(shape_of(TAG.sub("", line.strip())).replace(" ", "").rstrip(",.").encode(errors="replace"))
 
 
 def _with_numbers(line: Parsed) -> tuple[str, ...]:

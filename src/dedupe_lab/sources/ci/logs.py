@@ -19,7 +19,7 @@ _EXCERPT_CHARACTERS = 16_000
 _LAST_LINES = 10
 # How much a line's chance counts in a passing step, and if a passing log prints it too.
 _LEAD_IN, _ALSO_WHEN_PASSING = 0.1, 0.02
-_RIVALS = 0.06
+_LIKELY = 0.5
 
 _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----"
@@ -75,15 +75,16 @@ def log_fields(whole: Excerpt) -> dict[str, Any]:
 
 def shows_a_failure(failure: dict[str, Any]) -> bool:
     """Whether text with no CI system's marks is a failed run's output, and not notes or a list of packages."""
-    return max(failure["cause_chances"], default=0) >= 0.5 or any(map(_FAILURE.search, failure["log"].split("\n")))
+    return max(failure["cause_chances"], default=0) >= _LIKELY or any(map(_FAILURE.search, failure["log"].split("\n")))
 
 
 def _read_step(step: Step) -> Excerpt:
-    """Of the passing steps before it, only lines that may rival its own are kept."""
-    own, before = Excerpt.of_raw(step.output.take_lines()), Excerpt.of_raw(step.lead_in).scaled(repeat(_LEAD_IN))
-    bar = _RIVALS * max(own.chances, default=0)
-    rivals = before.only(at for at, chance in enumerate(before.chances) if chance >= bar)
-    return rivals + Excerpt([GAP], [0.0]) + own if any(map(ERROR_LINE.search, rivals.lines)) else own
+    """Of the passing steps before it, only a likely error is kept, with the likely lines around it."""
+    own, before = Excerpt.of_raw(step.output.take_lines()), Excerpt.of_raw(step.lead_in)
+    likely = [line for line, chance in zip(before.lines, before.chances, strict=True) if chance >= _LIKELY]
+    if not any(map(ERROR_LINE.search, likely)):
+        return own
+    return before.only(before.causes()).scaled(repeat(_LEAD_IN)) + Excerpt([GAP], [0.0]) + own
 
 
 def _ends_well(whole: Excerpt) -> bool:
