@@ -1,6 +1,5 @@
 """The public functions that work on records. Each imports its work when it runs, so that importing is fast."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
@@ -29,7 +28,7 @@ if TYPE_CHECKING:
     from dedupe_lab.workflows.queue import OnBatch
     from dedupe_lab.workflows.reuse.diagnosers import Diagnoser
     from dedupe_lab.workflows.reuse.library import Library
-    from dedupe_lab.workflows.triage import Triage
+    from dedupe_lab.workflows.triage.answer import Triage
 
 
 @lists_options(MatchingOptions)
@@ -68,19 +67,13 @@ def ingest(
     from dedupe_lab.workflows import ingest as workflow
 
     return workflow.ingest(
-        _several(source),
+        source,
         settings_of(settings, store=store),
         dry_run=dry_run,
         switch_policy=switch_policy,
         require_existing_store=require_existing_store,
         on_batch=on_batch,
     )
-
-
-def _several(source: Source) -> Sequence[Source]:
-    if isinstance(source, list | tuple) and source and all(isinstance(one, os.PathLike) for one in source):
-        return source
-    return [source]
 
 
 @lists_options(TriageOptions)
@@ -97,17 +90,17 @@ def triage(
     """Add one CI run's failures to a store, and say which are new and which are known.
 
     Args:
-        source: A log, test report, archive, folder or records. A list of `Path` objects is several sources.
+        source: A log, test report, archive, folder or records. A list of paths is several sources.
         store: A DuckDB file or a postgresql:// address. The default is the `store` setting.
         diagnoser: Called as `diagnoser(prompt, hint)` when nothing can be reused.
         dry_run: Answer from a copy of the store, and keep nothing.
         switch_policy: Make the policy given the store's, from here on.
         require_existing_store: Stop if there is no store, where every failure would look new.
     """
-    from dedupe_lab.workflows import triage as workflow
+    from dedupe_lab.workflows.triage import run as workflow
 
     return workflow.triage(
-        _several(source),
+        source,
         settings_of(settings, store=store),
         diagnoser,
         dry_run=dry_run,

@@ -24,7 +24,7 @@ def _library(flags: Flags, create: bool, switch_policy: bool = False) -> "Librar
 
 def _print(lookups: list["Lookup"], form: str) -> bool:
     """True if one of them is still without the diagnosis that was asked for."""
-    from dedupe_lab.core.tables import Table
+    from dedupe_lab.core.tables import Table, counted
     from dedupe_lab.workflows.reuse.results import Lookup
 
     table = Table.of((lookup.row() for lookup in lookups), Lookup.columns())
@@ -33,7 +33,7 @@ def _print(lookups: list["Lookup"], form: str) -> bool:
     else:
         output.print_table(table, form, "lookup_id", "failure_id", "outcome", "reason", "diagnosis")
     if errors := [lookup.error for lookup in lookups if lookup.error]:
-        output.say(f"{errors[0]}. {len(errors):,} failures are kept without a diagnosis; run `reuse retry` later.")
+        output.say(f"{errors[0]}. {counted(len(errors), 'failure')} kept without a diagnosis; run `reuse retry` later.")
     return bool(errors)
 
 
@@ -50,7 +50,7 @@ def lookup(
     from dedupe_lab.workflows.reuse.failures import read_failures
     from dedupe_lab.workflows.reuse.results import Lookup
 
-    found = read_failures([failure], load_settings(**flags))
+    found = read_failures(failure, load_settings(**flags))
     if not found.records:
         output.print_one(Lookup.of_passed_run(found.passed), form)
         return
@@ -71,10 +71,14 @@ def record(
     actor: Actor = None,
 ) -> None:
     """Store a diagnosis. It replaces the one that the failure and its reruns had."""
+    from dedupe_lab.kinds.registry import KINDS
     from dedupe_lab.workflows.reuse.naming import names_a_lookup
 
-    replaced = _library(flags, create=not names_a_lookup(failure)).record(failure, diagnosis, method, actor)
-    print("Recorded.")
+    library = _library(flags, create=not names_a_lookup(failure))
+    named = library.failure(failure)
+    replaced = library.record(named, diagnosis, method, actor)
+    print("Recorded.", flush=True)
+    output.say(f"It is for {named.id}: {KINDS['ci_failure'].title(named)}")
     for old in replaced:
         output.say(f"It replaces: {old}")
 

@@ -33,7 +33,7 @@ def reading(path: Path, encoding: str = "utf-8") -> Iterator[None]:
     except UnicodeError:
         name = encoding.removesuffix("-sig").upper()
         raise InputError(
-            f"{path}: not {name} text. Save it as UTF-8 or, for records, name its encoding (--encoding cp1252 "
+            f"{path}: not {name} text. Save it as UTF-8 or, for records and logs, name its encoding (--encoding cp1252 "
             "or utf-16)"
         ) from None
     except OSError as error:

@@ -25,7 +25,7 @@ _ROWS_SHOWN = 60
 _UNBROKEN = 24
 _FORMULA = re.compile(r"\s*[=+@-]|[\t\r]")
 # Also what makes a link, a mention, a formula or an emoji on GitHub and GitLab.
-_MARKUP = re.compile(r"[\\`*_\[\]<>|&~$!@#%{}]|:(?=//|[\w+-]+:)|(?<=www)\.")
+_MARKUP = re.compile(r"[\\`*_\[\]<>|&~$!@#%{}]|:(?=//|[\w+-]+:)|(?<=[Ww]{3})\.")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 

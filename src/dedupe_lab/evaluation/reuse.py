@@ -8,7 +8,7 @@ from dedupe_lab.evaluation.study import Study
 from dedupe_lab.matching.archive import Member, MemoryArchive
 from dedupe_lab.matching.items import Item
 from dedupe_lab.matching.twins import keys_of
-from dedupe_lab.workflows.reuse.choice import Choice, Standing, choose, exact_key, find_diagnosed, unless_causeless
+from dedupe_lab.workflows.reuse.choice import Standing, choose, exact_key, find_diagnosed, may_reuse
 from dedupe_lab.workflows.reuse.diagnosers import matching_rules, read_rules
 
 
@@ -39,7 +39,7 @@ def replay_reuse(study: Study) -> list[Reuse]:
             chosen = choose(find_diagnosed(item, archive, policy), standing, study.replayer.judges, policy)
             if chosen.match and chosen.criterion:
                 source, criterion = study.item(chosen.match.seq), chosen.criterion
-        if source and unless_causeless(Choice("exact", ""), item.record, policy).outcome == "exact":
+        if source and may_reuse(item.record, policy):
             standing[source.seq] = standing[source.seq]._replace(reuses=standing[source.seq].reuses + 1)
             found += _scored(study, item.record, source.record, criterion)
         else:

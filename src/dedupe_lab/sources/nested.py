@@ -6,7 +6,7 @@ from itertools import chain, count, islice
 from typing import Any
 
 from dedupe_lab.core.errors import InputError
-from dedupe_lab.sources.rows import RawRow, field_name
+from dedupe_lab.sources.rows import MAX_NESTING, TOO_DEEP, RawRow, field_name
 from dedupe_lab.text.normalize import shorten
 
 _ROWS_CHECKED = 1000
@@ -16,7 +16,7 @@ def values_at(value: Any, path: str) -> list[Any]:
     """A path goes on into each item of a list, unless it gives a number. A name may itself hold dots."""
     if isinstance(value, list | tuple):
         first, _, rest = path.partition(".")
-        if first.isdecimal():
+        if first.isdecimal() and len(first) < 10:
             return values_at(value[int(first)], rest) if int(first) < len(value) else []
         return [found for item in value for found in values_at(item, path)]
     if not path:
@@ -32,7 +32,7 @@ def values_at(value: Any, path: str) -> list[Any]:
 
 def records_at(rows: Iterable[RawRow], path: str) -> Iterator[RawRow]:
     numbers, first, is_found = count(1), None, False
-    for row in rows:
+    for row in map(_within_depth, rows):
         first = first or row
         is_found = is_found or _leads_somewhere(row.values, path)
         if row.problem:
@@ -44,7 +44,7 @@ def records_at(rows: Iterable[RawRow], path: str) -> Iterator[RawRow]:
 
 def with_fields(rows: Iterable[RawRow], paths: Mapping[str, str]) -> Iterator[RawRow]:
     """Each named field is set from its path. The rest of the row stays, as metadata."""
-    rows = iter(rows)
+    rows = map(_within_depth, rows)
     top = list(islice(rows, _ROWS_CHECKED))
     objects = [row for row in top if isinstance(row.values, Mapping)]
     for path in paths.values():
@@ -58,6 +58,15 @@ def with_fields(rows: Iterable[RawRow], paths: Mapping[str, str]) -> Iterator[Ra
             rest = {name: value for name, value in row.values.items() if field_name(str(name)) not in ours}
             row = replace(row, values=rest | fields)
         yield row
+
+
+def _within_depth(row: RawRow) -> RawRow:
+    level = [row.values]
+    for _ in range(2 * MAX_NESTING):
+        inner = (one.values() if isinstance(one, Mapping) else one for one in level if isinstance(one, Mapping | list))
+        if not (level := list(chain.from_iterable(inner))):
+            return row
+    return RawRow(row.source, row.number, "", f"the record {TOO_DEEP}")
 
 
 def _leads_somewhere(values: Any, path: str) -> bool:

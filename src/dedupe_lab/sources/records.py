@@ -17,7 +17,7 @@ from dedupe_lab.kinds.registry import KINDS, infer_kind, kind_named
 from dedupe_lab.sources.features import is_feature_file
 from dedupe_lab.sources.inputs import Inputs
 from dedupe_lab.sources.readers import Source, is_path
-from dedupe_lab.sources.rows import Notice, RawRow, field_name, plain_fields
+from dedupe_lab.sources.rows import WHOLE_FILE, Notice, RawRow, field_name, plain_fields
 from dedupe_lab.text.normalize import clean, shorten
 from dedupe_lab.text.secrets import mask_secrets
 
@@ -44,11 +44,14 @@ class RecordReader:
         self._inputs = Inputs(settings, self._recognize, self._named is KINDS["ci_failure"])
 
     def read(self, source: Source) -> Iterator[Record | Reject]:
-        return self.parse(self._rows_among(self._inputs.rows(source)))
+        """A list of paths is several sources."""
+        for one in self._inputs.several(source) or [source]:
+            yield from self.parse(self._rows_among(self._inputs.rows(one)))
 
     def read_member(self, file: Path, folder: Path) -> Iterator[Record | Reject]:
-        """One log or report of a folder, as reading the whole folder would give it."""
-        return self.parse(self._rows_among(self._inputs.ci.read_folder(folder, [file])))
+        """One log or report of a folder that may also hold other things."""
+        is_mixed = self._named is not KINDS["ci_failure"]
+        return self.parse(self._rows_among(self._inputs.ci.read_folder(folder, [file], is_mixed)))
 
     def _rows_among(self, found: Iterable[RawRow | Notice]) -> Iterator[RawRow]:
         for one in found:
@@ -96,8 +99,7 @@ class RecordReader:
         source = top[0].source
         objects = [row.values for row in top if isinstance(row.values, Mapping)]
         if not objects:
-            # A log's rows have no numbers, and a fault in one file says nothing of the next.
-            if top[0].number and not is_feature_file(Path(source)):
+            if top[0].number != WHOLE_FILE and not is_feature_file(Path(source)):
                 problem = top[0].problem or "is not an object with named fields"
                 raise InputError(f"{source}: no row can be read; row {top[0].number}: {problem}")
             return

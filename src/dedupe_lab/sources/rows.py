@@ -15,6 +15,9 @@ MAX_NESTING = 64
 TOO_LARGE = f"is over the limit of {MAX_RECORD_CHARACTERS:,} characters a record"
 TOO_DEEP = f"is nested deeper than the limit of {MAX_NESTING} levels"
 
+# The number of a row that stands for a log or a report, which have no rows.
+WHOLE_FILE = 0
+
 field_name = lru_cache(maxsize=4096)(slug)
 
 

@@ -77,7 +77,7 @@ class Corpus:
             raise InputError("standard input cannot be searched; save it as a file")
         path = Path(self._source).expanduser()
         with reading(path):
-            for file in files_in(path) if path.is_dir() else [path]:
+            for file in files_in(path, self.settings.encoding) if path.is_dir() else [path]:
                 hashed.update(bytes(file.relative_to(path)))
                 try:
                     with file.open("rb") as opened:

@@ -149,7 +149,7 @@ class Intake:
 
 
 def ingest(
-    sources: Iterable[Source],
+    source: Source,
     settings: Settings,
     *,
     dry_run: bool = False,
@@ -158,8 +158,7 @@ def ingest(
     on_batch: OnBatch | None = None,
 ) -> IngestResult:
     reader = RecordReader(settings)
-    rows = (parsed for source in sources for parsed in reader.read(source))
-    with ingesting(rows, reader, settings, dry_run, switch_policy, require_existing_store) as intake:
+    with ingesting(reader.read(source), reader, settings, dry_run, switch_policy, require_existing_store) as intake:
         intake.drain(on_batch)
         return intake.result()
 
@@ -184,7 +183,9 @@ def ingesting(
         if reader.kind and not database.exists():
             # A policy that cannot be used must not leave an empty store behind.
             policy = Engine(choose_policy(reader.kind, settings), settings).policy
-            check_equal_fields(policy.equal_fields, reader.kind, reader.field_names or policy.equal_fields)
+            # A run that passed has no fields to check.
+            if reader.field_names:
+                check_equal_fields(policy.equal_fields, reader.kind, reader.field_names)
         target = stack.enter_context(_scratch_copy(database)) if dry_run else database.ready(create=True)
         intake = Intake(target, settings, switch_policy)
         if reader.kind:

@@ -70,7 +70,7 @@ def _folder_cycle(folder: Path, database: Database, intake: Intake, settings: Se
     with database.session() as session:
         done = set(session.column("SELECT stamp FROM polled_files"))
     folder = folder.resolve()
-    logs = ci_files(folder)
+    logs = ci_files(folder, settings.encoding)
     tables = [path for path in sorted(folder.iterdir()) if is_readable(path) and path not in logs]
     for path in tables + logs:
         # A stray log is no fault in a folder of other records. The tables come first, and settle the kind.

@@ -87,7 +87,15 @@ class CiFailure(Kind[Signature]):
         return self.profile(record, version, None).text
 
     def title(self, record: Record) -> str:
-        return shorten(read_signature(record.fields).message or build_prompt(record.fields), 160)
+        signature, fields = read_signature(record.fields), record.fields
+        names = sorted({name for _, name in signature.tests})
+        if signature.errors and not (names or "cause_chances" in fields):
+            return shorten(signature.message, 160)
+        said = signature.headline or "no cause is shown"
+        where = names or ([] if signature.headline else fields["failed_steps"][:1])
+        if where and where[0] not in said:
+            said = f"{shorten(where[0], 70)}{f' and {len(where) - 1} more' if where[1:] else ''}: {said}"
+        return shorten(said, 160)
 
     def is_placeholder(self, record: Record) -> bool:
         return all(
@@ -110,10 +118,9 @@ class CiFailure(Kind[Signature]):
         keys += [f"test {name}" for _, name in sorted(signature.tests)[:3]]
         keys += [f"frame {frame}" for frame in signature.frames[:1]]
         # So that an old failure is found inside a new one. The longest lines are the least likely to be everyone's.
-        keys += [
-            f"line {line}" for line in sorted(signature.templates, key=lambda line: (-len(line), line))[:_LINE_KEYS]
-        ]
-        keys += [f"cause {sorted(signature.cause_words)}", f"lines {sorted(signature.templates)}"]
+        longest = sorted(signature.cause_set.reported, key=lambda line: (-len(line), line))
+        keys += [f"line {line}" for line in longest[:_LINE_KEYS]]
+        keys += [f"cause {sorted(signature.cause_words)}", f"lines {sorted(signature.cause_set.reported)}"]
         text = text or build_prompt(record.fields)
         # Two failures that show no cause are not known to be one, even if they read the same.
         fingerprint = digest(record.id, record.fields) if shows_no_cause(record.fields) else digest(record.fields)

@@ -7,6 +7,7 @@ from rapidfuzz.distance import Indel
 from rapidfuzz.process import extractOne
 
 from dedupe_lab.core.model import Conflict, Evidence
+from dedupe_lab.kinds.ci_failure.lines import ERROR_LINE
 from dedupe_lab.kinds.ci_failure.signature import Signature
 from dedupe_lab.text.conflicts import first_difference, listed, rival_facts
 from dedupe_lab.text.normalize import shorten
@@ -21,10 +22,9 @@ SURE, _LIKELY, _POSSIBLE, _FAINT, _UNRELATED = 0.95, 0.90, 0.75, 0.62, 0.3
 KNOWN_AND_NEW = "one known, one new"
 _SAME_LINE = 0.6
 _SAME_CAUSE = 0.7
-_STRAY_SHARE = 0.15
+_BARE_ASSERTION = re.compile(r"(?i)(?:\W*(?:assert\w*|expected|e|false|true|failed|none|is|not|to|be)\b)+\W*")
+_FAILED_STATUS, _GOOD_STATUS = re.compile(r"(?<![\w.])[45][0-2]\d(?![\w.])"), re.compile(r"(?<![\w.])20[014](?![\w.])")
 _ASSERTS = re.compile(r"(?i)\bassert|\bexpect")
-# Tools cut long lines at a fixed length, so longer values earlier in a line move its end by a few characters.
-_LONG_LINE, _CUT_CHARACTERS = 250, 12
 
 
 def compare_signatures(ours: Signature, theirs: Signature, similarity: float) -> Evidence:
@@ -33,13 +33,33 @@ def compare_signatures(ours: Signature, theirs: Signature, similarity: float) ->
     signals = _signals(ours, theirs)
     judge = _judge_tests if ours.is_test_failure and theirs.is_test_failure else _judge_builds
     strength, basis, conflict = judge(ours, theirs, signals)
-    # A job in which another test fails has another failure, whatever the two tests have in common.
-    if not conflict and ours.is_raw_log and theirs.is_raw_log and ours.tests != theirs.tests:
-        strength, basis, conflict = _POSSIBLE, "", _other_test(ours, theirs)
+    if not conflict and (conflict := _other_circumstances(ours, theirs)):
+        strength, basis = _POSSIBLE, ""
     conflicts = (*_rival_values(ours, theirs), *filter(None, [conflict]))
-    if conflict and not conflicts[:-1] and (new := known_and_new(ours, theirs)):
-        strength, conflicts = max(strength, _POSSIBLE), (Conflict(KNOWN_AND_NEW, new, "(not there)", firm=False),)
+    if conflict and not conflicts[:-1]:
+        if new := known_and_new(ours, theirs):
+            strength, conflicts = max(strength, _POSSIBLE), (Conflict(KNOWN_AND_NEW, new, "(not there)", firm=False),)
+        elif known_and_new(theirs, ours):
+            strength = max(strength, _POSSIBLE)
     return Evidence(similarity, round(strength + 0.04 * max(similarity, 0), 6), conflicts, basis, signals)
+
+
+def _other_circumstances(ours: Signature, theirs: Signature) -> Conflict | None:
+    """What keeps two failures apart although they report the same causes."""
+    if ours.retried and theirs.retried and overlap(ours.retried, theirs.retried) < _SAME_LINE:
+        return Conflict("retried error", listed(ours.retried), listed(theirs.retried), firm=False)
+    here, there = (frozenset(_FAILED_STATUS.findall(side.message)) for side in (ours, theirs))
+    if here and there and here != there and _GOOD_STATUS.search(ours.message):
+        return Conflict("asserted status", listed(here), listed(there), firm=False)
+    if ours.cause_set.best_chance is None or theirs.cause_set.best_chance is None:
+        return None
+    # A job in which another test fails has another failure, whatever the two tests have in common.
+    if ours.tests != theirs.tests:
+        return _other_test(ours, theirs)
+    is_vague = ours.cause_set.is_in_doubt and not ERROR_LINE.search(" ".join(ours.causes))
+    if ours.steps != theirs.steps and (is_vague or len(ours.steps) > 1 or len(theirs.steps) > 1):
+        return Conflict("failed step", listed(ours.steps), listed(theirs.steps), firm=False)
+    return None
 
 
 def _rival_values(ours: Signature, theirs: Signature) -> list[Conflict]:
@@ -53,10 +73,20 @@ def known_and_new(ours: Signature, theirs: Signature) -> str:
     """What this failure adds, if it has all of the other's causes and tests."""
     if not (theirs.detail or theirs.tests) or not theirs.tests <= ours.tests or _lines_only(theirs, ours):
         return ""
-    added = _lines_only(ours, theirs)
-    return (
-        _tests_only(ours, theirs) if ours.tests != theirs.tests else _first(added).replace(SLOT, "…") if added else ""
-    )
+    if ours.tests != theirs.tests:
+        return _tests_only(ours, theirs)
+    return _first(added).replace(SLOT, "…") if (added := _lines_only(ours, theirs)) else ""
+
+
+def all_seen(ours: Signature, earlier: Sequence[Signature]) -> list[int]:
+    """The places of the earlier failures, if any, that between them had all of this one's causes and tests."""
+    alike = [at for at, theirs in enumerate(earlier) if ours.steps <= theirs.steps or theirs.steps <= ours.steps]
+    if wider := [at for at in alike if ours.steps <= earlier[at].steps and known_and_new(earlier[at], ours)]:
+        return wider
+    parts = [at for at in alike if known_and_new(ours, earlier[at])]
+    unseen = [set(_lines_only(ours, earlier[at])) for at in parts]
+    tests, steps = (frozenset().union(*(getattr(earlier[at], name) for at in parts)) for name in ("tests", "steps"))
+    return parts if parts and not set.intersection(*unseen) and (ours.tests, ours.steps) == (tests, steps) else []
 
 
 def _signals(ours: Signature, theirs: Signature) -> dict[str, float]:
@@ -95,32 +125,7 @@ def _are_twins(ours: Signature, theirs: Signature) -> bool:
 
 
 def _lines_only(ours: Signature, theirs: Signature) -> list[str]:
-    """A tool that repeats a shared line behind its own prefix adds nothing, and nor does one that cuts it later."""
-    shared = ours.templates.keys() & theirs.templates.keys()
-    endings = tuple(f" : {template}" for template in shared if template.count(" ") > 2)
-    long = [template for template in theirs.templates if len(template) > _LONG_LINE]
-    # The other log may print the line too, and have ranked it lower. Its own causes are no such lines.
-    passed_over = theirs.printed - set(theirs.shapes.values())
-    return [
-        line
-        for template, line in ours.templates.items()
-        if not (template in shared or template in theirs.suspects or ours.shapes[template] in passed_over)
-        and not (template.endswith(endings) or any(_cut_apart(template, other) for other in long))
-    ] + _suspects_only(ours, theirs)
-
-
-def _suspects_only(ours: Signature, theirs: Signature) -> list[str]:
-    """A program's own errors vary a little from run to run. Beside a clear cause, that is no other cause."""
-    lacking = [
-        line
-        for template, (shape, line) in ours.suspects.items()
-        if not (shape in theirs.printed or template in theirs.suspects or template in theirs.templates)
-    ]
-    return [] if ours.is_clear and len(lacking) <= _STRAY_SHARE * len(ours.suspects) else lacking
-
-
-def _cut_apart(one: str, other: str) -> bool:
-    return abs(len(one) - len(other)) < _CUT_CHARACTERS and (one.startswith(other) or other.startswith(one))
+    return ours.cause_set.beyond(theirs.cause_set)
 
 
 def _alike(ours: frozenset[str], theirs: frozenset[str]) -> float:
@@ -130,8 +135,8 @@ def _alike(ours: frozenset[str], theirs: frozenset[str]) -> float:
 def _judge_tests(ours: Signature, theirs: Signature, signals: dict[str, float]) -> Verdict:
     """Unrelated bugs share error text all the time, so the text counts only with a shared test, suite or frame."""
     same_text = signals["same masked message"]
-    says_something = " " in ours.message
-    like_names = signals["test names"] >= 0.5
+    says_something = " " in ours.message and not _BARE_ASSERTION.fullmatch(ours.message)
+    like_names = signals["test names"] >= 0.5 and bool(ours.message)
     if signals["same test"] and ours.tests != theirs.tests:
         return _POSSIBLE, "", _other_test(ours, theirs)
     if len(ours.tests) > 1 and ours.tests == theirs.tests and same_text:
@@ -148,7 +153,11 @@ def _judge_tests(ours: Signature, theirs: Signature, signals: dict[str, float]) 
             return _LIKELY, "the same test fails alike in two suites", None
     elif not (ours.origin and theirs.origin):
         if same_text and (signals["same test line"] or (signals["same test"] and signals["same message"])):
-            return SURE, "the same assertion fails", None
+            return (
+                SURE,
+                "the same assertion fails" if _ASSERTS.search(ours.message) else "the same test fails alike",
+                None,
+            )
         if (
             signals["same suite"]
             and not signals["same test"]
@@ -198,7 +207,11 @@ def _judge_builds(ours: Signature, theirs: Signature, signals: dict[str, float])
     if not (ours.detail and theirs.detail):
         alike = signals["same step"] and signals["same job"] and signals["same masked message"]
         here, there = (_first(side.causes if side.detail else ()) for side in (ours, theirs))
-        return _FAINT if alike else _UNRELATED, "", Conflict("cause", here, there, firm=False)
+        return (
+            _FAINT if alike else _UNRELATED,
+            "",
+            Conflict("cause", here, "none there either" if here == there else there, firm=False),
+        )
     if signals["same masked message"]:
         # One broken import fails any number of tests, but two assertions that read alike are still two.
         if ours.tests and theirs.tests and ours.tests != theirs.tests and _ASSERTS.search(" ".join(ours.causes)):

@@ -31,11 +31,16 @@ class Excerpt:
         )
 
     @classmethod
+    def as_stored(cls, fields: Mapping[str, Any]) -> "Excerpt | None":
+        """A record from a raw log has the chances that the whole log gave its lines, unless its log was edited."""
+        if not (chances := fields.get("cause_chances")):
+            return None
+        lines = fields["log"].split("\n")
+        return cls(lines, chances) if len(chances) == len(lines) else None
+
+    @classmethod
     def of_record(cls, fields: Mapping[str, Any]) -> "Excerpt":
-        """A record from a raw log has the chances that the whole log gave its lines."""
-        lines = fields["log"].rsplit("\n", MOST_LINES)[-MOST_LINES:]
-        chances = fields.get("cause_chances") or ()
-        return cls(lines, chances) if len(chances) == len(lines) else cls.of_raw(lines)
+        return cls.as_stored(fields) or cls.of_raw(fields["log"].rsplit("\n", MOST_LINES)[-MOST_LINES:])
 
     def __add__(self, other: "Excerpt") -> "Excerpt":
         return Excerpt([*self.lines, *other.lines], [*self.chances, *other.chances])

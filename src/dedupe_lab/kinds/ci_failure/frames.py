@@ -30,7 +30,8 @@ _TEST_CODE = re.compile(
 _TEST_ID = re.compile(r"(?P<suite>[\w./$-]+(?:::\w+)*)(?:::|#)(?P<name>[A-Za-z_][^\[(]*)")
 # A report's suites and tests may have any names. Parameters in brackets are left off.
 TEST_SEPARATOR = " › "
-_REPORTED_TEST = re.compile(rf"(?:(?P<suite>.*){TEST_SEPARATOR}|› )(?P<name>.+?)(?:[(\[].*[)\]])?$")
+_PARAMETERS = r"(?:(?<=\w)(?:\([^()]*\))?(?:\[.*\])?)?"
+_REPORTED_TEST = re.compile(rf"(?:(?P<suite>.*){TEST_SEPARATOR}|› )(?P<name>.+?){_PARAMETERS}$")
 _FAILED_TESTS = [
     re.compile(r"^(?:FAILED|ERROR) (?P<suite>\S+\.py(?:::[A-Z]\w*)?)::(?P<name>\w+)"),
     re.compile(r"^\s*--- FAIL: (?P<suite>)(?P<name>\w+)"),

@@ -3,7 +3,10 @@
 import re
 from typing import NamedTuple
 
-LINE_CHARACTERS = 1000
+from dedupe_lab.text.secrets import mask_secrets
+
+LINE_CHARACTERS = 2000
+_READ_CHARACTERS = 10_000
 # Stands for lines that an excerpt leaves out.
 GAP = "[...]"
 
@@ -25,14 +28,20 @@ ERROR_LINE = re.compile(
     r"|^\s+\w+_test\.go:\d+: "
     r"|^\W*(?:\[ERROR\])?\s*(?:symbol|received):"
 )
+EXCEPTION = r"(?:[\w$]+\.)*[A-Z][\w$]*(?:Exception|Error|Throwable|Failure)\b"
+HEADLINE = re.compile(
+    rf"\s*(?:{EXCEPTION}:|(?:\S+:\d+(?::\d+)?: )?(?:fatal )?(?i:error|fatal|panic)(?:\[\w+\]| \w+\d)?:"
+    r"|(?:##)?\[(?i:error)\]|E  |npm error)"
+)
 # Lines that say that something failed, and not what.
 _CLOSING = re.compile(
     r"(?i)(?:process|command|job|step|script|task)\b.{0,120}(?:exit(?:ed)?|non-zero).{0,20}(?:code|status)\W{0,3}\d+\W*$"
     r"|^\W*(?:compilation error|build fail(?:ure|ed)|fail(?:ures?|ed)?|errors?|tests? failed"
     r"|exit (?:code|status) \d+)\W*$"
     r"|^\W*(?:tests?(?: suites| run| files)?:\s*\d|test result:|\d+ (?:failed|passed|errors?|tests? completed)\b)"
-    r"|^\W*found \d+ error"
-    r"|^\W*(?:traceback \(most|short test summary|make(?:\[\d\])?: \*\*\*|build fail|failure: build failed)"
+    r"|^\W*found \d+ error|^(?:-+|={3,}) .*[^.] (?:-+|={3,})$"
+    r"|^\W*(?:traceback \(most|short test summary|build fail|failure: build failed)"
+    r"|^\W*make(?:\[\d\])?: \*\*\* (?:\[|waiting)"
     r"|complete log of this run|^\W*(?:re-run (?:maven|with)|for more information|to see the full stack|\[help \d\])"
     r"|^\W*FAIL\s+\S+(?:\s+[(\[]?(?:[\d.]+ ?s|build failed)[)\]]?)?$|error collecting|error during collection"
     r"|^\W*task \S+ failed$|execution failed for task \S+$|panicked at \S+$|test suite failed to run"
@@ -42,8 +51,10 @@ CHATTER = re.compile(r"(?i)^\W*(?:info|debug|warn(?:ing)?|npm warn|notice|downlo
 # A test that did not fail may still have "error" in its name.
 NOT_FAILED = re.compile(
     r"^\W*(?i:pass(?:ed)?|ok|skip(?:ped)?|run)\b|^\s*[✓✔√○]"
-    r"|(?:\.\.\. ?(?:ok|ignored|skipped.*)| (?:PASSED|SKIPPED)\b.*)$"
+    r"|(?:\.\.\. ?(?:ok|ignored|skipped.*))$"
+    r"|(?:^\S+|::.{1,300}| > .{1,300}) (?:PASSED|SKIPPED)(?:$| +[(\[])|%\] (?:PASSED|SKIPPED) "
 )
+_PROGRESS = re.compile(r"[$+>] |\W*[A-Z][a-z]+ing\b(?!:)|\W*Done\b")
 TAG = re.compile(r"^(?:##\[\w+\]|\[ERROR\]|\[error\]|npm (?:ERR!|error)|E {2,}|#\d+ (?:\d+\.\d+ )?)\s*")
 
 
@@ -56,10 +67,16 @@ class Line(NamedTuple):
 
 
 def plain(line: str) -> str:
-    """Without colours, and without what the CI system put before it."""
-    line = _CODES.sub("", line[: 4 * LINE_CHARACTERS])
+    """Without colours, and without what the CI system put before it. A long line loses its middle."""
+    if len(line) > _READ_CHARACTERS:
+        line = f"{line[: _READ_CHARACTERS // 2]} {line[-_READ_CHARACTERS // 2 :]}"
+    line = _CODES.sub("", line)
     stamp = _STAMP.match(line)
-    return line[stamp.end() if stamp else 0 :][:LINE_CHARACTERS].rstrip()
+    line = line[stamp.end() if stamp else 0 :].rstrip()
+    # A secret that is cut in two no longer looks like one.
+    if len(line) > LINE_CHARACTERS and len(line := mask_secrets(line)) > LINE_CHARACTERS:
+        return f"{line[: LINE_CHARACTERS // 2]} … {line[3 - LINE_CHARACTERS // 2 :]}"
+    return line
 
 
 def read_lines(raw: list[str]) -> list[Line]:
@@ -79,3 +96,8 @@ def is_closing(line: str) -> bool:
 
 def indent(line: str) -> int:
     return len(line) - len(line.lstrip())
+
+
+def is_progress(line: str) -> bool:
+    """A command as the shell echoes it, or a script's word of what it is about to do."""
+    return bool(_PROGRESS.match(line)) and not ERROR_LINE.search(line)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from dedupe_lab.kinds.ci_failure.excerpt import Excerpt
-from dedupe_lab.kinds.ci_failure.lines import TAG, is_closing
+from dedupe_lab.kinds.ci_failure.lines import HEADLINE, TAG, is_closing
 from dedupe_lab.kinds.ci_failure.signals import shape_of
 from dedupe_lab.text.normalize import shorten
 
@@ -13,6 +13,8 @@ _LOG_CHARACTERS = 500
 _LOG_LINES = 10
 # A line that most of the project's other failures print is less likely to be this one's cause.
 _USUAL, _LEAST_OTHERS = 0.3, 3
+# In little room, the error itself comes before the source and the trace around it.
+_HEADLINE = 1.5
 
 
 def build_prompt(fields: Mapping[str, Any]) -> str:
@@ -30,7 +32,7 @@ def causes_first(fields: Mapping[str, Any], characters: int, other_logs: Sequenc
     """
     errors = sorted(fields["errors"], key=is_closing)
     # No section may crowd out the log.
-    share = characters // (3 if fields["log"] else 1)
+    share = max(characters // 3, characters * 2 // 3 - len(fields["log"])) if fields["log"] else characters
     sections = {
         "ERROR": " | ".join(error[: max(share // len(errors), 300)] for error in errors)[:share],
         "STEPS": " → ".join(fields["failed_steps"][:5])[: share // 5],
@@ -38,11 +40,14 @@ def causes_first(fields: Mapping[str, Any], characters: int, other_logs: Sequenc
         "WORKFLOW": shorten(fields["workflow"], share // 10),
     }
     whole = _joined(sections | {"LOGS": fields["log"]})
-    if not fields["log"] or (len(fields["log"]) <= _LOG_CHARACTERS and len(whole) <= characters):
+    is_short = len(fields["log"]) <= _LOG_CHARACTERS and len(whole) <= characters and "cause_chances" not in fields
+    if is_short or not fields["log"]:
         return whole[:characters]
     room = characters - len(_joined(sections | {"ERROR": sections["ERROR"] + "\n", "LOGS": "."}))
     excerpt = _against_others(Excerpt.of_record(fields), other_logs).cut_to(room // 2)
-    chosen = excerpt.best(room, (at for at, line in enumerate(excerpt.lines) if TAG.sub("", line) not in errors))
+    excerpt = excerpt.scaled(_HEADLINE if HEADLINE.match(line) else 1 for line in excerpt.lines)
+    shown = {error for error in errors if error in sections["ERROR"]}
+    chosen = excerpt.best(room, (at for at, line in enumerate(excerpt.lines) if TAG.sub("", line) not in shown))
     causes = excerpt.causes()
     found = excerpt.only(excerpt.best(room, chosen & causes)).text
     rest = excerpt.only(excerpt.best(room - len(found), chosen - causes)).text

@@ -9,11 +9,12 @@ from dedupe_lab.kinds.ci_failure.lines import plain
 from dedupe_lab.sources.ci.output import Output
 
 _MOST_ERRORS = 20
-_MOST_FAILED_STEPS = 12
+_MOST_FAILED_STEPS = 30
 _LEAD_IN_LINES = 600
 _MARKED_ERRORS = 100
 _ANNOTATION = "##[error]"
 _EXIT = "Process completed with exit code"
+_TIME_STAMP = re.compile(r"(?m)(?:^[\ufeff[]?|\t)(20\d\d-\d\d-\d\dT\d\d:\d\d:\d\d)[.\d]{0,10}Z")
 _GH_PREFIX = re.compile(r"([^\t\n]{1,300})\t[^\t\n]{1,300}\t\ufeff?\d{4}-\d\d-\d\dT")
 
 
@@ -32,9 +33,11 @@ class Job:
 
     name: str = ""
     passed: bool | None = None
+    started: str = ""
     errors: dict[str, None] = field(default_factory=dict)
     failed_steps: list[Step] = field(default_factory=list)
     last_step: Step = field(default_factory=Step)
+    clean_up_output: Output = field(default_factory=Output)
     # Whether a CI system's marks were seen, so that this is a log and not just any text.
     is_marked: bool = False
     _earlier_name: str = ""
@@ -42,11 +45,13 @@ class Job:
     _in_clean_up: bool = False
 
     def add(self, text: str) -> None:
+        if not self.started and (stamp := _TIME_STAMP.search(text, 0, 1000)):
+            self.started = f"{stamp[1]}Z"
         if self._in_header:
             _, ended, text = text.partition("##[endgroup]")
             self._in_header = not ended
-        if text and not self._in_clean_up:
-            self.last_step.output.add(text)
+        if text:
+            (self.clean_up_output if self._in_clean_up else self.last_step.output).add(text)
 
     def start_step(self, name: str = "") -> None:
         before = self.last_step
@@ -75,16 +80,21 @@ class Job:
         self._in_clean_up = True
 
     def annotate(self, message: str) -> None:
-        if self._in_clean_up and self.failed_steps:
-            return
+        if self._in_clean_up:
+            if self.failed_steps:
+                return
+            self.start_step()
+            self.last_step.output, self.clean_up_output = self.clean_up_output, Output()
         self._in_header = self._in_clean_up = False
         if not message.startswith(_EXIT):
             self.add(f"##[error]{message}\n")
         self._note(message)
         self._fail_step()
 
-    def end_command(self, status: str) -> None:
-        if status != "0":
+    def end_command(self, said: str) -> None:
+        command, _, ending = said.rpartition('" ')
+        if (status := ending.rpartition(" ")[2]) != "0":
+            self.last_step.name = command.partition('The command "')[2]
             self._note(f"The command exited with status {status}.")
             self._fail_step()
         self.start_step()
@@ -115,9 +125,12 @@ _MARKS: list[tuple[str, str, Callable[[Job, str], None] | None]] = [
     ("Current runner version", r"Current runner version: (.*)", None),
     ("Complete job name", r"Complete job name: (.*)", Job.name_job),
     ("##[group]Run ", r"##\[group\]Run (.*)", Job.start_action),
-    ("##[section]Starting", r"##\[section\]Starting: (.*)", Job.start_step),
+    ("##[section]", r"##\[section\]Starting: (.*)", Job.start_step),
     (_ANNOTATION, r"##\[error\](.*)", Job.annotate),
-    ("Post job cleanup", r"Post job cleanup\.()", Job.clean_up),
+    ("Post job cleanup", r"Post job cleanup\.()", Job.end),
+    ("##[section]", r"##\[section\]Finishing: Finalize Job()", Job.end),
+    # As it is copied from the web page.
+    (_EXIT, rf"Error: ({_EXIT}.*)", Job.annotate),
     ("Cleaning up ", r"Cleaning up orphan processes()", Job.end),
     # GitLab
     ("Running with gitlab", r"Running with gitlab-(.*)", None),
@@ -137,7 +150,7 @@ _MARKS: list[tuple[str, str, Callable[[Job, str], None] | None]] = [
     # Travis CI. A command may span lines.
     ("travis_time:start", r".*travis_time:start:\w+()", Job.start_step),
     (" exited with ", r".*Done\. Your build exited with (\d+)\.", Job.end),
-    (" exited with ", r'.*" (?:failed and )?exited with (\d+)(?:\.| during .*)', Job.end_command),
+    (" exited with ", r'(.*" (?:failed and )?exited with \d+)(?:\.| during .*)', Job.end_command),
 ]
 _NEEDLES = tuple(dict.fromkeys(needle for needle, _, _ in _MARKS))
 _PATTERNS = [(needle, re.compile(pattern), meaning) for needle, pattern, meaning in _MARKS]
@@ -175,9 +188,7 @@ def _marks_in(text: str) -> Iterator[tuple[int, int, str, Callable[[Job, str], N
             del marked[_MARKED_ERRORS:-_MARKED_ERRORS]
         spans.update(marked)
     for start, end in sorted(spans):
-        raw = text[start:end]
-        # A long command is cut in its middle, since its exit status stands at the end.
-        line = plain(raw if len(raw) < 1000 else raw[:700] + raw[-200:])
+        line = plain(text[start:end])
         for needle, pattern, meaning in _PATTERNS:
             if needle in line and (found := pattern.fullmatch(line)):
                 yield start, end, found[1], meaning
@@ -195,3 +206,7 @@ def _by_job_name(chunks: Iterable[str]) -> Iterator[tuple[str, str]]:
             yield name, chunk[start : other.start() + 1]
             name, start = other[1], other.start() + 1
         yield name, chunk[start:]
+
+
+def has_marks(text: str) -> bool:
+    return any(_marks_in(text))

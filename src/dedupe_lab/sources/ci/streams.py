@@ -2,6 +2,8 @@
 
 import gzip
 import io
+import lzma
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,10 +13,20 @@ from zipfile import BadZipFile
 
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.files import reading
+from dedupe_lab.text.secrets import SECRET
 
 MAX_LOG_BYTES = 1_000_000_000
 MAX_XML_BYTES = 200_000_000
 _HEAD_BYTES = 1 << 16
+_WESTERN_XML = re.compile(r"(?i)<\?xml[^>]{0,60}encoding=.(?:iso-8859-1|latin-?1|windows-1252|cp1252)['\"]")
+_CHUNK = 1 << 18
+_KEY_CHARACTERS = 20_000
+# To its end or, if that is missing, through the lines that a key consists of.
+_PRIVATE_KEY = re.compile(
+    r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----"
+    rf"(?:(?:(?!-----|##\[)[\s\S]){{0,{_KEY_CHARACTERS}}}-----END [A-Z ]{{0,50}}-----"
+    r"|(?:\n.*(?:[A-Za-z0-9+/=]{24}|Proc-Type:|DEK-Info:).*|\n(?:\S+Z)? ?(?=\n))*)"
+)
 
 
 class Limited(io.RawIOBase):
@@ -56,6 +68,18 @@ def as_text(file: IO[bytes], source: str, size: int, encoding: str) -> Iterator[
             head = buffered.peek().decode(encoding, errors="replace")
             if head[:400].count("\0") > min(100, len(head) // 4):
                 raise UnicodeError
+            if _WESTERN_XML.match(head):
+                encoding = "cp1252"
             yield head, io.TextIOWrapper(buffered, encoding, errors="replace"), limited
-        except (EOFError, zlib.error, gzip.BadGzipFile, BadZipFile):
+        except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, BadZipFile):
             raise InputError(f"{source}: the packed data is damaged or cut short; download it again") from None
+
+
+def chunks_of(file: TextIO) -> Iterator[str]:
+    """Whole lines, many at a time. A private key goes here, before an excerpt can cut off the line that marks it."""
+    while chunk := file.read(_CHUNK):
+        if "PRIVATE KEY" in chunk[-_KEY_CHARACTERS:]:
+            chunk += file.read(_KEY_CHARACTERS)
+        chunk += file.readline(_CHUNK)
+        chunk = _PRIVATE_KEY.sub(SECRET, chunk) if "PRIVATE KEY" in chunk else chunk
+        yield chunk if chunk.endswith("\n") else chunk + "\n"

@@ -65,7 +65,7 @@ def choose(shortlist: Shortlist, standing: Mapping[int, Standing], judges: Judge
         return Choice("miss", "a placeholder says nothing about the failure")
     usable = [candidate for candidate in shortlist.candidates if candidate[0].seq in standing]
     if not usable:
-        return Choice("miss", "there is no diagnosed failure to compare with, but for any marked wrong")
+        return Choice("miss", "there is no usable diagnosis to compare with")
     decision = _as_ingest_would(replace(shortlist, candidates=usable), judges, policy)
     if decision.match:
         return Choice("semantic", f"reused from {describe(decision.match)}", decision.match, "similarity")
@@ -92,9 +92,13 @@ def _known_part(
     return None
 
 
-def unless_causeless(chosen: Choice, record: Record, policy: Policy) -> Choice:
+def may_reuse(record: Record, policy: Policy) -> bool:
     """Any two faults may end with the same exit code and nothing else."""
-    if chosen.outcome in ("exact", "semantic") and policy.rule != "cosine" and shows_no_cause(record.fields):
+    return policy.rule == "cosine" or not shows_no_cause(record.fields)
+
+
+def unless_causeless(chosen: Choice, record: Record, policy: Policy) -> Choice:
+    if chosen.outcome in ("exact", "semantic") and not may_reuse(record, policy):
         return Choice("hint", "only a hint: an earlier failure read the same, but neither shows its cause")
     return chosen
 

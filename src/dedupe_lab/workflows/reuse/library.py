@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from dedupe_lab.core.errors import InputError, ServiceUnavailable, choice
@@ -14,8 +13,7 @@ from dedupe_lab.kinds.ci_failure.prompt import build_prompt, causes_first, promp
 from dedupe_lab.kinds.registry import KINDS
 from dedupe_lab.matching.items import Item
 from dedupe_lab.matching.judges import Pair
-from dedupe_lab.sources.ci.files import is_ci_file
-from dedupe_lab.sources.readers import Source, is_path
+from dedupe_lab.sources.readers import Source
 from dedupe_lab.store import diagnoses
 from dedupe_lab.store.database import Database, Session
 from dedupe_lab.text.normalize import clean, slug
@@ -32,7 +30,7 @@ from dedupe_lab.workflows.reuse.choice import (
     unless_causeless,
 )
 from dedupe_lab.workflows.reuse.diagnosers import Diagnoser, ask, configured_diagnoser, matching_rules, read_rules
-from dedupe_lab.workflows.reuse.failures import read_failures
+from dedupe_lab.workflows.reuse.failures import first_failure, read_failures
 from dedupe_lab.workflows.reuse.naming import find_lookup, named_failure
 from dedupe_lab.workflows.reuse.results import Lookup, ReuseStats
 from dedupe_lab.workflows.reuse.shelf import Shelf
@@ -57,10 +55,10 @@ class Library:
         self._settings = settings
         self._diagnoser = configured_diagnoser(settings) if diagnoser is None else diagnoser
         self._rules = read_rules(settings.rules) if settings.rules else []
-        _check_kept(settings.equal_fields or ())
+        check_kept(settings.equal_fields or ())
         self._database = database or open_database(settings, create)
         self._engine = settle_policy(self._database, KINDS["ci_failure"], settings, switch_policy)
-        _check_kept(self._engine.policy.equal_fields)
+        check_kept(self._engine.policy.equal_fields)
         self._shelf = Shelf(self._database, self._engine)
 
     def lookup(self, failure: Source) -> Lookup:
@@ -71,12 +69,8 @@ class Library:
         """
         if isinstance(failure, Record):
             return self._look_up(failure)
-        found = read_failures([failure], self._settings)
-        if (count := len(found.records) + len(found.rejects)) > 1:
-            if not (is_path(failure) and is_ci_file(Path(failure))):
-                raise InputError(f"expected one failure, and found {count}; use lookup_all")
-            log.warning("only_first_failure_looked_up", source=str(failure), failures=count, instead="lookup_all")
-        return self._look_up(found.records[0]) if found.records else Lookup.of_passed_run(found.passed)
+        found = read_failures(failure, self._settings)
+        return self._look_up(first_failure(found, failure)) if found.records else Lookup.of_passed_run(found.passed)
 
     def lookup_all(self, failures: Source) -> list[Lookup]:
         """A lookup for each failed job or test, and none for a run that passed.
@@ -84,7 +78,7 @@ class Library:
         Args:
             failures: Dicts, a records file, a log, a test report, an archive or a folder.
         """
-        found = read_failures([failures], self._settings)
+        found = read_failures(failures, self._settings)
         warn_of(found.rejects)
         return list(map(self._look_up, found.records))
 
@@ -184,8 +178,8 @@ class Library:
         if not diagnosis.strip():
             raise InputError("the diagnosis is blank")
         text, method = _stored_text(diagnosis), choice("method", method, METHODS)
-        record, who = named_failure(failure, self._database, self._settings), clean(self._settings.acting(actor))
-        others = self._reruns(record)
+        record, who = self.failure(failure), clean(self._settings.acting(actor))
+        others = self._reruns(record, method)
         with self._database.session(write=True) as session:
             own = diagnoses.numbers_with(session, *exact_key(record, self._engine.policy))
             earlier = diagnoses.current(session, [*own, *others])
@@ -193,7 +187,15 @@ class Library:
                 self._store(session, one, None, text, method, who)
         return list(dict.fromkeys(old["diagnosis"] for old in earlier if old["diagnosis"] != text))
 
-    def _reruns(self, record: Record) -> dict[int, Record]:
+    def failure(self, named: Source) -> Record:
+        """The failure that `record` would take.
+
+        Args:
+            named: A dict, a JSON file, a log, or the id of an earlier lookup or its failure.
+        """
+        return named if isinstance(named, Record) else named_failure(named, self._database, self._settings)
+
+    def _reruns(self, record: Record, method: str) -> dict[int, Record]:
         """The diagnosed failures that are this one again. One whose diagnosis was marked wrong for it is not."""
         with self._database.session() as session:
             own = diagnoses.numbers_with(session, "content_hash", record.content_hash)
@@ -205,7 +207,9 @@ class Library:
         same = reruns(item, self._shelf, self._engine.judges(), self._engine.policy)
         with self._database.session() as session:
             current = diagnoses.current(session, same.keys() - own)
-        return {old["failure"]: same[old["failure"]] for old in current if not _among(old, wrong)}
+        # A person's diagnosis of another failure gives way only to a person's.
+        stale = [old for old in current if not _among(old, wrong) and (method == "manual" or old["method"] != "manual")]
+        return {old["failure"]: same[old["failure"]] for old in stale}
 
     def history(self, failure: Source | None = None) -> Table:
         """Every diagnosis that was recorded, oldest first, with the one that it replaced.
@@ -213,7 +217,7 @@ class Library:
         Args:
             failure: Only for this failure, given as for `record`.
         """
-        record = None if failure is None else named_failure(failure, self._database, self._settings)
+        record = None if failure is None else self.failure(failure)
         with self._database.session() as session:
             return Table.of(diagnoses.history(session, record), diagnoses.HISTORY_COLUMNS)
 
@@ -246,7 +250,7 @@ class Library:
             return ReuseStats(**diagnoses.statistics(session))
 
 
-def _check_kept(equal_fields: Iterable[str]) -> None:
+def check_kept(equal_fields: Iterable[str]) -> None:
     kept = KINDS["ci_failure"].meaning_fields
     if other := next((name for name in equal_fields if slug(name) not in kept), None):
         raise InputError(

@@ -1,0 +1,1 @@
+"""Which failures of a CI run are new, and which are known."""
