@@ -6,6 +6,7 @@ the dear ones, a verifier and the user's own judge, see only the pairs that grou
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from dedupe_lab.core.errors import ServiceUnavailable
@@ -75,7 +76,7 @@ class Judges:
 
     def _question(self, pair: Pair) -> Question:
         """The user's judge reads the records as a person would, with only secrets masked."""
-        ours, theirs = (mask_secrets(self.kind.judged_text(item.record)) for item in pair[:2])
+        ours, theirs = (_without_secrets(self.kind.judged_text(item.record)) for item in pair[:2])
         return ours, theirs
 
     def _read(self, ours: Item, theirs: Item, similarity: float) -> Evidence:
@@ -88,6 +89,10 @@ class Judges:
         evidence = self.kind.compare(ours.profile.features, theirs.profile.features, similarity)
         hidden = self.kind.relies_on_vectors and not evidence.firm_conflict and _unread_conflict(ours, theirs)
         return replace(evidence, conflicts=(*evidence.conflicts, hidden)) if hidden else evidence
+
+
+# A record stands in many questions, and each is recalled before it is asked.
+_without_secrets = lru_cache(maxsize=4096)(mask_secrets)
 
 
 def _unmet_requirements(ours: Item, theirs: Item) -> tuple[Conflict, ...]:

@@ -27,7 +27,11 @@ _LEAST_CHANCE = 0.1
 _BESIDE_LINES = 2
 _BARE_CHARACTERS = 2000
 
-_NATIVE_FRAME = re.compile(r"\s+\d+: +(?:0x\w+ - )?\S+::|stack backtrace:$")
+# A frame of a native backtrace, and a runner's row of one sign for each test.
+_NO_CAUSE = re.compile(
+    r"\s+\d+: +\S.*::|stack backtrace:$|(?:\S+ )?[.FEsxXSI]+ +(?:\[ *\d+%\]|\d+ / \d+ .*)$|[.FES]{3,}$"
+)
+_BANNER = ("___ ", "____")
 _COMPILER_SAYS = re.compile(r"\S+:\d+(?::\d+)?: (?:fatal )?(error|warning): |(error|warning)(?:\[\w+\])?: ")
 # These may name what ended, so they are kept, but the cause stands elsewhere.
 ENDING = re.compile(r"(?i)\bexit(?:ed)?\b.{0,30}\d\W*$")
@@ -40,7 +44,7 @@ _ATTEMPT = re.compile(r"(?i)\b(?:attempt|try) #?\d+(?: ?(?:/|of) ?\d+)?(?: faile
 
 
 def is_noise(line: str) -> bool:
-    return line == GAP or is_closing(line) or bool(NOT_FAILED.search(line) or _NATIVE_FRAME.match(line))
+    return line == GAP or is_closing(line) or bool(NOT_FAILED.search(line) or _NO_CAUSE.match(line))
 
 
 def without_retries(lines: list[str]) -> list[str]:
@@ -71,7 +75,7 @@ def _without_source(lines: list[str]) -> list[str]:
     source: set[int] = set()
     quoted: list[int] | None = None
     for at, line in enumerate(lines):
-        if line.startswith(("___ ", "____")):
+        if line.startswith(_BANNER):
             quoted = []
         elif line.startswith(("---", "===")):
             quoted = None
@@ -82,9 +86,10 @@ def _without_source(lines: list[str]) -> list[str]:
     return [line for at, line in enumerate(lines) if at not in source]
 
 
-def likely_lines(log: list[str], chances: Mapping[str, float]) -> tuple[list[str], list[str]]:
+def likely_lines(log: list[str], chances: Mapping[str, float], names_tests: bool) -> tuple[list[str], list[str]]:
     """The causes by the chances that the finder gave a raw log's lines, and the lines that may be causes too."""
-    log = _without_source(_without_warnings(log))
+    # A banner counts only as the name of a test that nothing else names.
+    log = [line for line in _without_source(_without_warnings(log)) if not (names_tests and line.startswith(_BANNER))]
     telling = without_retries([line for line in log if not is_noise(line) and any(map(str.isalpha, line))])
     best = max((chances.get(line, 0) for line in telling), default=0)
     sure = {at for at, line in enumerate(telling) if chances.get(line, 0) >= best * _ANY_LINE}

@@ -80,7 +80,7 @@ def known_and_new(ours: Signature, theirs: Signature) -> str:
 
 def all_seen(ours: Signature, earlier: Sequence[Signature]) -> list[int]:
     """The places of the earlier failures, if any, that between them had all of this one's causes and tests."""
-    alike = [at for at, theirs in enumerate(earlier) if ours.steps <= theirs.steps or theirs.steps <= ours.steps]
+    alike = [at for at, one in enumerate(earlier) if ours.summary <= one.summary or one.summary <= ours.summary]
     if wider := [at for at in alike if ours.steps <= earlier[at].steps and known_and_new(earlier[at], ours)]:
         return wider
     parts = [at for at in alike if known_and_new(ours, earlier[at])]

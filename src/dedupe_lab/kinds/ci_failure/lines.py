@@ -45,6 +45,7 @@ _CLOSING = re.compile(
     r"|complete log of this run|^\W*(?:re-run (?:maven|with)|for more information|to see the full stack|\[help \d\])"
     r"|^\W*FAIL\s+\S+(?:\s+[(\[]?(?:[\d.]+ ?s|build failed)[)\]]?)?$|error collecting|error during collection"
     r"|^\W*task \S+ failed$|execution failed for task \S+$|panicked at \S+$|test suite failed to run"
+    r"|^error: test failed, to rerun"
     r"|failures: 0, errors: 0|after correcting the problems|^\W*(?:\w+\W+)?total time\b|^\W*$"
 )
 CHATTER = re.compile(r"(?i)^\W*(?:info|debug|warn(?:ing)?|npm warn|notice|downloading|collecting)\b")

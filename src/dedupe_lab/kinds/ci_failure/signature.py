@@ -70,6 +70,8 @@ class Signature:
     is_wrapped: bool
     exceptions: frozenset[str]
     tests: frozenset[tuple[str, str]]
+    # The lines that give a test together with its error.
+    summary: frozenset[str]
     frames: tuple[Frame, ...]
     steps: frozenset[str]
     job: str
@@ -117,11 +119,12 @@ def read_signature(fields: Mapping[str, Any], is_prose: bool = False) -> Signatu
     prose = [line for line in log if (line not in frames or "panicked" in line) and not names_a_test(line)]
     # pytest's summary gives a test and its error on one line.
     summed_up = [f"E  {line.partition(' - ')[2]}" for line in log if " - " in line and names_a_test(line)]
-    summed_up = [] if any(line.startswith("E  ") for line in prose) else summed_up
+    summed_up = [] if any(line.startswith("E  ") for line in whole) else summed_up
     stated = without_retries([line for line in errors if not is_closing(line)])
+    tests = failing_tests(fields["failed_steps"], errors + log)
     best_chance = max(scored.chances) if scored else None
     if scored:
-        causes, suspects = likely_lines(prose, chances_by_line(scored, roots))
+        causes, suspects = likely_lines(prose, chances_by_line(scored, roots), bool(tests))
         # A line that is nothing but its time stamp would tell any two runs apart.
         causes = [line for line in causes if "time" not in dict(masked(line).facts)] + summed_up
     else:
@@ -132,7 +135,6 @@ def read_signature(fields: Mapping[str, Any], is_prose: bool = False) -> Signatu
     masked_errors, masked_causes = [masked(line) for line in stated], [masked(line) for line in causes]
     exit_facts = {fact for line in errors + prose[-3:] if "exit" in line for fact in masked(line).facts}
     error_texts, cause_texts = _distinct(masked_errors), _distinct(masked_causes)
-    tests = failing_tests(fields["failed_steps"], errors + log)
     printed = errors + log + summed_up
     own = own_frames(list(frames.values()))
     return Signature(
@@ -153,6 +155,7 @@ def read_signature(fields: Mapping[str, Any], is_prose: bool = False) -> Signatu
         is_wrapped=bool(roots),
         exceptions=exception_types("\n".join(stated + causes)),
         tests=tests,
+        summary=frozenset(masked(line).template for line in log if " - " in line and names_a_test(line)),
         frames=own,
         steps=frozenset(masked(plain(step)).words_only.casefold() for step in fields["failed_steps"]),
         job=fields["job"],

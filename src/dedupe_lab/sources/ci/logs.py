@@ -5,7 +5,7 @@ from itertools import repeat
 from typing import Any, TextIO
 
 from dedupe_lab.kinds.ci_failure.excerpt import Excerpt
-from dedupe_lab.kinds.ci_failure.lines import ERROR_LINE, GAP, is_closing, plain
+from dedupe_lab.kinds.ci_failure.lines import ERROR_LINE, GAP, HEADLINE, is_closing, plain
 from dedupe_lab.kinds.ci_failure.signals import shape_of
 from dedupe_lab.sources.ci.console import Job, Step, read_jobs
 from dedupe_lab.sources.ci.go_events import as_printed
@@ -50,7 +50,7 @@ def failure_of(job: Job, harmless: Harmless) -> dict[str, Any] | None:
     loudest = max(max(part.chances, default=0) for part in parts)
     whole = sum((_raised_to(part, loudest * _QUIETEST_STEP) for part in parts), Excerpt())
     # With no step known to have failed, it may be the clean-up that did.
-    if not steps and job.passed is False and not _has_likely_error(whole):
+    if not steps and job.passed is False and not (_has_likely_error(whole) or any(map(HEADLINE.match, whole.lines))):
         whole += Excerpt.of_raw(job.clean_up_output.take_lines())
     if job.passed is None and ends_well(whole.lines):
         return None
