@@ -84,7 +84,12 @@ def speed(megabytes: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("logs", type=Path, nargs="?", help="a folder of projects' logs, with causes.jsonl")
-    if folder := parser.parse_args().logs:
+    folder = parser.parse_args().logs
+    # First, because a child's peak memory starts from its parent's.
+    print_row("Work", "Time", "Peak memory", header=True)
+    for megabytes in (50, 500):
+        speed(megabytes)
+    if folder:
         projects = defaultdict(dict)
         for row in map(json.loads, (folder / "causes.jsonl").read_text().splitlines()):
             project, log = row["log"].split("/")
@@ -92,9 +97,6 @@ def main() -> None:
         print_row("Data", "Cause shown / lines shown", "The log's tail", "False merges", "Merge recall", header=True)
         for name, is_studied in (("Unseen", False), ("Studied", True)):
             accuracy(name, folder, {p: c for p, c in projects.items() if (p[0] <= LAST_STUDIED_LETTER) == is_studied})
-    print_row("Work", "Time", "Peak memory", header=True)
-    for megabytes in (50, 500):
-        speed(megabytes)
 
 
 if __name__ == "__main__":

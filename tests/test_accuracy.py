@@ -17,7 +17,7 @@ FLOORS = {
     "server_logs": (0.01, 0.75),
 }
 # Add a line for each revision, and leave those that were released as they are.
-DECISIONS = {2: "59d235883553abef"}
+DECISIONS = {2: "da2a0911b9f9cb7b"}
 
 
 @cache

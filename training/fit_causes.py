@@ -65,7 +65,7 @@ def examples_in(log: str, causes: Sequence[str], group: str, is_real: bool) -> I
 
 def written_examples() -> Iterator[Example]:
     for path in sorted((HERE / "logs").glob("*.txt")):
-        for text in path.read_text().split("=====LOG ")[1:]:
+        for text in path.read_text("utf-8").split("=====LOG ")[1:]:
             tool, *lines = text.splitlines()
             causes = [plain(line.removeprefix(MARK)) for line in lines if line.startswith(MARK)]
             yield from examples_in("".join(f"{line.removeprefix(MARK)}\n" for line in lines), causes, tool, False)
@@ -74,9 +74,9 @@ def written_examples() -> Iterator[Example]:
 def real_examples(folder: Path) -> list[Example]:
     """The projects after the studied ones are kept for scoring."""
     found: list[Example] = []
-    for row in map(json.loads, (folder / "causes.jsonl").read_text().splitlines()):
+    for row in map(json.loads, (folder / "causes.jsonl").read_text("utf-8").splitlines()):
         if row["log"][0] <= LAST_STUDIED_LETTER:
-            with gzip.open(folder / row["log"], "rt", errors="replace") as file:
+            with gzip.open(folder / row["log"], "rt", encoding="utf-8", errors="replace") as file:
                 found += examples_in(file.read(), row["cause"], row["log"].split("/")[0], True)
     # One project's logs are much alike.
     sizes = Counter(example.group for example in found)
@@ -130,7 +130,7 @@ def main() -> None:
         precisions = [average_precision_score(one.causes, unseen[one.fold].chances(one.lines)) for one in part]
         print(f"{name}: average precision {np.mean(precisions):.2f} over {len(part)} steps of unseen groups")
     weights = {"own": fit_own(examples), "context": fit_context(examples, unseen)}
-    WEIGHTS_FILE.write_text(json.dumps(weights, indent=0, ensure_ascii=False) + "\n")
+    WEIGHTS_FILE.write_text(json.dumps(weights, indent=0, ensure_ascii=False) + "\n", "utf-8")
 
 
 if __name__ == "__main__":

@@ -38,4 +38,4 @@ class Finder:
 
 @cache
 def shipped_finder() -> Finder:
-    return Finder(**json.loads(WEIGHTS_FILE.read_text()))
+    return Finder(**json.loads(WEIGHTS_FILE.read_bytes()))

@@ -170,7 +170,9 @@ def read_signature(fields: Mapping[str, Any], is_prose: bool = False) -> Signatu
 
 def _headline(stated: list[str], causes: list[str]) -> str:
     lines = stated or causes
-    ranked = [*filter(HEADLINE.match, lines), *filter(ERROR_LINE.search, lines), *lines, ""]
+    # "npm error code E404" is followed by a line that says it in words.
+    sentences = [line for line in lines if not TAG.sub("", line).startswith("code ")]
+    ranked = [*filter(HEADLINE.match, sentences + lines), *filter(ERROR_LINE.search, lines), *lines, ""]
     at = lines.index(ranked[0]) if lines else 0
     # A line that ends in a colon announces the next.
     return collapse(" ".join(TAG.sub("", line) for line in lines[at : at + 1 + ranked[0].endswith(":")]))

@@ -6,12 +6,11 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from dedupe_lab.kinds.ci_failure.lines import plain
-from dedupe_lab.sources.ci.output import Output
+from dedupe_lab.sources.ci.output import Output, lines_with
 
 _MOST_ERRORS = 20
 _MOST_FAILED_STEPS = 30
 _LEAD_IN_LINES = 600
-_MARKED_ERRORS = 100
 _ANNOTATION = "##[error]"
 _EXIT = "Process completed with exit code"
 _TIME_STAMP = re.compile(r"(?m)(?:^[\ufeff[]?|\t)(20\d\d-\d\d-\d\dT\d\d:\d\d:\d\d)[.\d]{0,10}Z")
@@ -179,13 +178,10 @@ def read_jobs(chunks: Iterable[str]) -> Iterator[Job]:
 def _marks_in(text: str) -> Iterator[tuple[int, int, str, Callable[[Job, str], None] | None]]:
     spans: set[tuple[int, int]] = set()
     for needle in _NEEDLES:
-        end, marked = 0, []
-        while (at := text.find(needle, end)) >= 0:
-            end = text.find("\n", at) + 1 or len(text)
-            marked.append((text.rfind("\n", 0, at) + 1, end))
+        marked = list(lines_with(text, needle, "\n"))
         # Annotations by the thousand are read as plain output, but for the first and the last.
         if needle == _ANNOTATION:
-            del marked[_MARKED_ERRORS:-_MARKED_ERRORS]
+            del marked[_MOST_ERRORS:-_MOST_ERRORS]
         spans.update(marked)
     for start, end in sorted(spans):
         line = plain(text[start:end])

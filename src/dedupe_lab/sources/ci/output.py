@@ -1,20 +1,34 @@
 """One step's output, in bounded memory: its end, and the lines around each earlier alarm."""
 
+import re
 import string
 from collections import deque
+from collections.abc import Iterator
+from typing import AnyStr
 
 from dedupe_lab.kinds.ci_failure.lines import GAP
 
 _TAIL_CHARACTERS = 1_000_000
 _TAIL_LINES = 6000
 _ALARMS = (b"error", b"fail", b"exception", b"fatal", b"panic", b"err!", b"traceback", b"not ok", b"assert", b"denied")
-_ALL_CLEAR = (b" passed", b"pass:", b"... ok", b"=== run", b"errors: ,", "✓".encode(), "✔".encode())
+_ALL_CLEAR = re.compile(r" passed|pass:|\.\.\. ok|=== run|errors: ,|✓|✔".encode())
 _BEFORE, _AFTER = 2, 8
 # So many of the first alarms are kept, and so many of the last.
 _ALARMS_KEPT = 100
 _THICK = 120_000
 _MOST_SHAPES = 100_000
 _LOWER_CASE = bytes.maketrans(string.ascii_uppercase.encode(), string.ascii_lowercase.encode())
+
+
+def lines_with(text: AnyStr, needle: AnyStr, newline: AnyStr) -> Iterator[tuple[int, int]]:
+    """Where each line that holds the needle starts and ends. The other lines are never looked at."""
+    # One character is found many times faster than a word, and a log's stretches lack many characters.
+    if not all(needle[at : at + 1] in text for at in range(len(needle))):
+        return
+    end = 0
+    while (at := text.find(needle, end)) >= 0:
+        end = text.find(newline, at) + 1 or len(text)
+        yield text.rfind(newline, 0, at) + 1, end
 
 
 class Output:
@@ -56,15 +70,11 @@ class Output:
     def _alarms(self, text: str) -> tuple[list[list[str]], set[bytes]]:
         """Lines that differ only in their digits are one alarm. Bytes are searched many times faster than text."""
         folded = text.encode(errors="replace").translate(_LOWER_CASE, string.digits.encode())
-        shapes = folded.split(b"\n")
-        distinct = set(shapes)
-        searched = b"\n".join(distinct)
-        fresh = {shape for word in _ALARMS if word in searched for shape in distinct if word in shape}
-        for word in (word for word in _ALL_CLEAR if fresh and word in searched):
-            fresh = {shape for shape in fresh if word not in shape}
-        fresh = {shape for shape in fresh if hash(shape) not in self._shapes_seen}
+        fresh = {folded[start:end].rstrip(b"\n") for word in _ALARMS for start, end in lines_with(folded, word, b"\n")}
+        fresh = {shape for shape in fresh if hash(shape) not in self._shapes_seen and not _ALL_CLEAR.search(shape)}
+        shapes = folded.split(b"\n") if fresh else []
         lines, waiting, windows, through = text.split("\n") if fresh else [], set(fresh), [], 0
-        for at, shape in enumerate(shapes if fresh else ()):
+        for at, shape in enumerate(shapes):
             if shape in waiting:
                 waiting.remove(shape)
                 if at >= through:
