@@ -151,3 +151,12 @@ def test_a_report_is_looked_up_test_by_test(cli):
     library = dl.open_library("s.duckdb")
     assert [row["failure_id"] for row in rows] == [found.failure_id for found in library.lookup_all(report)]
     assert len(rows) == 2 and library.lookup(report).failure_id == rows[0]["failure_id"]
+
+
+def test_a_log_that_a_later_step_printed_reaches_the_prompt_and_not_the_comparison():
+    logs = [
+        save(f"{at}.log", actions(("make e2e", "Error: the shop did not start", 1), ("cat server.log", printed, 0)))
+        for at, printed in enumerate((MISSING, ""))
+    ]
+    assert dl.open_library("s.duckdb").lookup(logs[0]).prompt.endswith(f"OTHER STEPS: {MISSING}")
+    assert len(dl.deduplicate(logs).groups) == 1

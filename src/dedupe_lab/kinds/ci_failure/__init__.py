@@ -54,6 +54,8 @@ class FailureFields(BaseModel):
     log: Annotated[str, BeforeValidator(_log_text)] = ""
     # For each line of a raw log's excerpt. They follow from the log, so they are no part of its meaning.
     cause_chances: Annotated[list[Annotated[float, Field(ge=0, le=1)]] | None, BeforeValidator(as_list)] = None
+    # Likely lines of the steps that passed. They are shown to a diagnoser, and never compared.
+    nearby_log: Text | None = None
 
 
 class CiFailure(Kind[Signature]):

@@ -15,6 +15,8 @@ _LOG_LINES = 10
 _USUAL, _LEAST_OTHERS = 0.3, 3
 # In little room, the error itself comes before the source and the trace around it.
 _HEADLINE = 1.5
+# A line of a step that passed counts for this share of the best line.
+_NEARBY, _NEARBY_SECTION = 0.02, "OTHER STEPS"
 
 
 def build_prompt(fields: Mapping[str, Any]) -> str:
@@ -43,16 +45,21 @@ def causes_first(fields: Mapping[str, Any], characters: int, other_logs: Sequenc
     is_short = len(fields["log"]) <= _LOG_CHARACTERS and len(whole) <= characters and "cause_chances" not in fields
     if is_short or not fields["log"]:
         return whole[:characters]
-    room = characters - len(_joined(sections | {"ERROR": sections["ERROR"] + "\n", "LOGS": "."}))
-    excerpt = _against_others(Excerpt.of_record(fields), other_logs).cut_to(room // 2)
-    excerpt = excerpt.scaled(_HEADLINE if HEADLINE.match(line) else 1 for line in excerpt.lines)
+    room = characters - len(_joined(sections | {"ERROR": sections["ERROR"] + "\n", "LOGS": ".", _NEARBY_SECTION: "."}))
+    own = _against_others(Excerpt.of_record(fields), other_logs)
+    own = own.scaled(_HEADLINE if HEADLINE.match(line) else 1 for line in own.lines)
+    nearby = fields.get("nearby_log", "").splitlines()
+    excerpt = (own + Excerpt(nearby, [_NEARBY * max(own.chances, default=1)] * len(nearby))).cut_to(room // 2)
     shown = {error for error in errors if error in sections["ERROR"]}
     chosen = excerpt.best(room, (at for at, line in enumerate(excerpt.lines) if TAG.sub("", line) not in shown))
-    causes = excerpt.causes()
-    found = excerpt.only(excerpt.best(room, chosen & causes)).text
-    rest = excerpt.only(excerpt.best(room - len(found), chosen - causes)).text
+    texts = []
+    for places in (own.causes(), range(len(own.lines)), range(len(excerpt.lines))):
+        texts.append(excerpt.only(excerpt.best(room, chosen.intersection(places))).text)
+        room -= len(texts[-1])
+        chosen.difference_update(places)
+    found, rest, others = texts
     said = [sections["ERROR"], found] if errors and not is_closing(errors[0]) else [found, sections["ERROR"]]
-    return _joined(sections | {"ERROR": "\n".join(filter(None, said)), "LOGS": rest})
+    return _joined(sections | {"ERROR": "\n".join(filter(None, said)), "LOGS": rest, _NEARBY_SECTION: others})
 
 
 def _against_others(excerpt: Excerpt, other_logs: Sequence[str]) -> Excerpt:

@@ -17,7 +17,8 @@ _EXCERPT_CHARACTERS = 16_000
 _LAST_LINES = 10
 # How much a line's chance counts in a passing step, and if a passing log prints it too.
 _LEAD_IN, _ALSO_WHEN_PASSING = 0.1, 0.02
-_LIKELY = 0.5
+_LIKELY, _NEARBY = 0.5, 0.2
+_NEARBY_CHARACTERS, _AFTER_LINES = 3000, 600
 _QUIETEST_STEP = 0.6
 
 
@@ -45,20 +46,33 @@ def failure_of(job: Job, harmless: Harmless) -> dict[str, Any] | None:
     steps = [step for step in job.failed_steps if step.name not in harmless.steps]
     if job.passed or (job.failed_steps and not steps):
         return None
-    parts = [_read_step(step) for step in steps or [job.last_step]]
+    before = [Excerpt.of_raw(step.lead_in) for step in steps or [job.last_step]]
+    parts = list(map(_read_step, steps or [job.last_step], before))
+    clean_up = Excerpt.of_raw(job.clean_up_output.last_lines(_AFTER_LINES))
     # Each failed step has a cause, however quiet beside another step's.
     loudest = max(max(part.chances, default=0) for part in parts)
     whole = sum((_raised_to(part, loudest * _QUIETEST_STEP) for part in parts), Excerpt())
     # With no step known to have failed, it may be the clean-up that did.
     if not steps and job.passed is False and not (_has_likely_error(whole) or any(map(HEADLINE.match, whole.lines))):
-        whole += Excerpt.of_raw(job.clean_up_output.take_lines())
+        whole += clean_up
     if job.passed is None and ends_well(whole.lines):
         return None
     whole = whole.scaled(_ALSO_WHEN_PASSING if harmless.prints(line) else 1 for line in whole.lines)
     errors = [error for error in job.errors if is_closing(error) or not harmless.prints(f"##[error]{error}")]
     names = dict.fromkeys(step.name for step in steps or [job.last_step] if step.name)
     about = {"errors": errors, "failed_steps": list(names), "job": job.name, "logged_at": job.started}
-    return about | log_fields(whole)
+    return about | log_fields(whole) | {"nearby_log": _nearby(job, [*before, clean_up], whole, harmless)}
+
+
+def _nearby(job: Job, others: list[Excerpt], whole: Excerpt, harmless: Harmless) -> str:
+    """For a diagnoser. A step that passed may have swallowed the error, or printed the failed one's log."""
+    last = job.last_step
+    if job.failed_steps and last is not job.failed_steps[-1]:
+        others = [*others, Excerpt.of_raw([*last.lead_in, *last.output.last_lines(_AFTER_LINES)])]
+    around, own = sum(others, Excerpt()), set(whole.lines)
+    least = _NEARBY if _has_likely_error(whole) else _NEARBY / 10
+    places = (at for at, line in enumerate(around.lines) if line not in own and not harmless.prints(line))
+    return around.only(around.best(_NEARBY_CHARACTERS, (at for at in places if around.chances[at] >= least))).text
 
 
 def _raised_to(part: Excerpt, chance: float) -> Excerpt:
@@ -77,9 +91,9 @@ def log_fields(whole: Excerpt) -> dict[str, Any]:
     return {"log": kept.text, "cause_chances": [round(chance, 3) for chance in kept.chances]}
 
 
-def _read_step(step: Step) -> Excerpt:
+def _read_step(step: Step, before: Excerpt) -> Excerpt:
     """Of the passing steps before it, only a likely error is kept, with the likely lines around it."""
-    own, before = Excerpt.of_raw(as_printed(step.output.take_lines())), Excerpt.of_raw(step.lead_in)
+    own = Excerpt.of_raw(as_printed(step.output.take_lines()))
     if not _has_likely_error(before):
         return own
     return before.only(before.causes()).scaled(repeat(_LEAD_IN)) + Excerpt([GAP], [0.0]) + own
