@@ -18,8 +18,8 @@ _LOCATION = re.compile(r"^[\w./\\-]{1,200}\.\w{1,6}(?::\[?\d+(?:[:,]\d+)?\]?|\(\
 _MODULE = re.compile(r"(?:(?<=\) )|(?<=goal )|(?<=dependencies ))(?:on|for) project \S+")
 # A banner is padded to the terminal's width.
 _RULE = re.compile(r"([-=_*^~])\1{3,}")
-# As compilers, Python and Rust name them.
-_SCRATCH_FILE = re.compile(r"(?<=/tmp/)(?:cc[A-Za-z0-9]{6}(?=\.[a-z]{1,6}\b)|\.?tmp\.?\w{6,10}\b|rustc\w{6}\b)")
+# gcc's temporary files need not hold a digit, and so pass for words.
+_SCRATCH_FILE = re.compile(r"(?<=/tmp/)cc[A-Za-z0-9]{6}(?=\.[a-z]{1,6}\b)")
 _NAMES_SOMETHING = re.compile(r"['\"`]\w|\w[._]\w|[a-z][A-Z]")
 # The version in an artifact's coordinates or file name changes from build to build, while the break stays the same.
 _ARTIFACT_VERSION = re.compile(
