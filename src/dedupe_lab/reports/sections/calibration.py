@@ -47,10 +47,10 @@ class CalibrationReport:
         only = held_out_ids(study).__contains__ if dataset.groups else bool
         before, after = (study.headline(study.replayer.decide(policy), only) for policy in (study.policy, self._policy))
         where = "On the held-out groups" if dataset.groups else "On the labelled pairs, which it was fitted to"
+        recall = _change(before.merge_recall.shown, after.merge_recall.shown)
+        false = _change(before.false_merge_rate.shown, after.false_merge_rate.shown)
         return rate_bars(
-            f"{where}, calibration moves recall from {before.merge_recall.shown} to "
-            f"{after.merge_recall.shown} and false "
-            f"merges from {before.false_merge_rate.shown} to {after.false_merge_rate.shown}",
+            f"{where}, recall {recall} and the share of false merges {false}",
             {
                 "false merges (share of merges)": {
                     "calibrated": after.false_merge_rate,
@@ -76,3 +76,7 @@ class CalibrationReport:
         shown = ("tuned", "fitted on", "threshold", "sampling unit", "assumptions", "verifier", "more labels needed")
         rows = [row for row in self._result.listing() if row["field"] in shown] if self._result else []
         return Table.of(rows, ("field", "value"))
+
+
+def _change(before: str, after: str) -> str:
+    return f"stays at {before}" if before == after else f"goes from {before} to {after}"
