@@ -15,6 +15,7 @@ if TYPE_CHECKING:
         open_store,
         prepare,
         search,
+        similar_steps,
         triage,
     )
     from dedupe_lab.api.measuring import calibrate, evaluate, train
@@ -42,6 +43,7 @@ __all__ = [
     "open_store",
     "prepare",
     "search",
+    "similar_steps",
     "train",
     "triage",
 ]

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from dedupe_lab.api.options import (
+    DuplicatesOptions,
     IngestOptions,
     LibraryOptions,
     Location,
@@ -196,18 +197,40 @@ def search(
     return index.search([Query("1", query or "", like)], k, filters)
 
 
-@lists_options(MatchingOptions)
-def duplicates(source: Source, baseline: Location | None = None, **settings: Unpack[MatchingOptions]) -> Table:
+@lists_options(DuplicatesOptions)
+def duplicates(
+    source: Source, baseline: Location | None = None, *, advice: bool = False, **settings: Unpack[DuplicatesOptions]
+) -> Table:
     """A row for each duplicate and possible duplicate, with both places and what differs.
 
     Args:
-        source: A path, dicts, a pandas or polars frame, or a store.
+        source: A path, dicts, a pandas or polars frame, or a store. A list of `Path` objects is several sources.
         baseline: A file of accepted duplicates, which fills the `accepted` column.
+        advice: Add rows for the scenarios that could be one outline, and for those that another contains.
     """
-    from dedupe_lab.workflows.corpus import Corpus
     from dedupe_lab.workflows.deduplicate import warn_of
-    from dedupe_lab.workflows.duplicates import find_duplicates
+    from dedupe_lab.workflows.duplicates.baseline import Baseline, read_baseline
+    from dedupe_lab.workflows.duplicates.check import find_duplicates
+    from dedupe_lab.workflows.duplicates.suite import read_suite
 
-    findings = find_duplicates(Corpus(source, settings_of(settings)), Path(baseline) if baseline else None)
-    warn_of(findings.rejects)
-    return findings.table
+    loaded = settings_of(settings)
+    accepted = read_baseline(Path(baseline)) if baseline else Baseline()
+    suite = read_suite(source, loaded)
+    warn_of(suite.rejects)
+    return find_duplicates(suite, loaded, accepted, advice).table()
+
+
+@lists_options(ReadingOptions)
+def similar_steps(source: Source, **settings: Unpack[ReadingOptions]) -> Table:
+    """A row for each step phrase that says the same as a more used one, with how often each is used.
+
+    Args:
+        source: A path, dicts, a pandas or polars frame, or a store. A list of `Path` objects is several sources.
+    """
+    from dedupe_lab.workflows.deduplicate import warn_of
+    from dedupe_lab.workflows.duplicates.phrases import similar_phrases
+    from dedupe_lab.workflows.duplicates.suite import read_suite
+
+    suite = read_suite(source, settings_of(settings))
+    warn_of(suite.rejects)
+    return similar_phrases(suite)

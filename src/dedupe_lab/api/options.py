@@ -40,7 +40,7 @@ class ModelOptions(TypedDict, total=False):
     ]
     device: Annotated[str | None, "cpu, or a torch device such as cuda."]
     scheduler: Annotated[str | None, "The address of a Dask scheduler to embed on."]
-    cache_dir: Annotated[str | Path | None, "Where embeddings and search indexes are kept."]
+    cache_dir: Annotated[str | Path | None, "Where embeddings, comparisons and search indexes are kept."]
     embedding_url: Annotated[str | None, "The address of the service for an api: model."]
     service_timeout: Annotated[float | None, "Seconds to wait for a service."]
 
@@ -78,6 +78,10 @@ class SearchOptions(ReadingOptions, ModelOptions, total=False):
 class MatchingOptions(SearchOptions, RuleOptions, JudgeOptions, total=False):
     policy: Annotated[str | Path | None, "guarded (the default), cosine, or a policy file."]
     threshold: Annotated[float | None, "Merge at this score or above."]
+
+
+class DuplicatesOptions(MatchingOptions, total=False):
+    silence_tag: Annotated[str | None, "Scenarios with this tag are left out. The default is @allow-duplicate."]
 
 
 class StoreOptions(MatchingOptions, total=False):

@@ -66,6 +66,7 @@ _SETTINGS: dict[str, Any] = {
     "run": Annotated[str | None, Option(help="A name for the CI run, so that a failure that comes again is counted.")],
     "prompt_characters": Annotated[int | None, Option(help="The longest prompt for the diagnoser. Default: 7000.")],
     "max_reject_share": Annotated[float | None, Option(help="Share of bad rows that still exits 0. Default: 0.")],
+    "silence_tag": Annotated[str | None, Option(help="Leave out scenarios with this tag. Default: @allow-duplicate.")],
     "rules": Annotated[Path | None, Option(help="TOML file of regular-expression rules.")],
     "diagnoser": Annotated[str | None, Option(help="A Python function, as MODULE:FUNCTION.")],
 }

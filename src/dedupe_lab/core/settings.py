@@ -93,6 +93,7 @@ class Settings(BaseSettings):
     passing_logs: Annotated[Names, BeforeValidator(_file_names)] = ()
     run: Annotated[str | None, BeforeValidator(_run_name)] = Field(None, max_length=200)
     max_reject_share: float = Field(0.0, ge=0, le=1)
+    silence_tag: str = "@allow-duplicate"
 
     commit_size: int = Field(1000, ge=1, le=10_000)
     lock_timeout: float = Field(120.0, ge=0)

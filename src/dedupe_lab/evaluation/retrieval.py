@@ -14,7 +14,7 @@ from dedupe_lab.evaluation.labels import LabelledQuery
 from dedupe_lab.evaluation.rates import Rate
 from dedupe_lab.evaluation.study import Study
 from dedupe_lab.search.index import Query, SearchIndex
-from dedupe_lab.search.ranking import BLENDS, Blend
+from dedupe_lab.search.ranking import Blend
 
 HYBRID = "hybrid"
 _ALONE = {"vectors alone": Blend(1, 0, 0), "TF-IDF alone": Blend(0, 1, 0)}
@@ -56,8 +56,8 @@ def answer(index: SearchIndex, queries: Sequence[LabelledQuery], k: int) -> Iter
         relevant = np.zeros(len(cosines), dtype=bool)
         relevant[[index.place_of[record_id] for record_id in labelled.relevant]] = True
         tops = {}
-        for ranking, blend in {HYBRID: BLENDS[query_type], **_ALONE}.items():
-            scores = cosines @ np.array(blend, dtype=float)
+        hybrid = index.scores(labelled.query, query_type, cosines, np.ones_like(relevant))
+        for ranking, scores in {HYBRID: hybrid, **{name: cosines @ np.array(b) for name, b in _ALONE.items()}}.items():
             if labelled.query.like:
                 scores[index.place_of[labelled.query.like]] = -np.inf
             tops[ranking] = pessimistic_top(scores, relevant, k)

@@ -136,6 +136,14 @@ class Kind(Generic[Features]):
         """What pasted steps are matched against, if the kind has steps."""
         return ""
 
+    def steps_of(self, record: Record) -> list[Any]:
+        """The steps as JSON values, which a search index keeps for `fits`."""
+        return []
+
+    def fits(self, query: str, steps: Sequence[list[Any]]) -> list[float]:
+        """How well pasted steps line up with each of these records' steps, from 0 to 1."""
+        return [0.0] * len(steps)
+
     def meaning_text(self, record: Record, version: int) -> str:
         """What a search embeds."""
         return self.normalized_text(record, version)

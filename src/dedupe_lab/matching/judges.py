@@ -21,6 +21,8 @@ from dedupe_lab.text.secrets import mask_secrets
 
 # How far each pair of texts agrees, from 0 to 1.
 Verify = Callable[[Sequence[tuple[str, str]]], Sequence[float]]
+# By the contents of two items.
+RuleFindings = dict[tuple[str, str], Evidence]
 
 
 class Pair(NamedTuple):
@@ -34,18 +36,26 @@ class Pair(NamedTuple):
 
 
 class Judges:
-    """Remembers its findings by the content of a pair. They hold under any threshold, scorer or verifier."""
+    """Remembers its findings by the content of a pair. They hold under any threshold, scorer or verifier.
+
+    `findings` are those of an earlier run. The new ones are added to them.
+    """
 
     def __init__(
-        self, kind: Kind[Any], open_verifier: Callable[[str], Verify], consultant: Consultant | None = None
+        self,
+        kind: Kind[Any],
+        open_verifier: Callable[[str], Verify],
+        consultant: Consultant | None = None,
+        findings: RuleFindings | None = None,
     ) -> None:
         self.kind, self._open_verifier, self._consultant = kind, open_verifier, consultant
-        self._by_rules: dict[tuple[str, str], Evidence] = {}
+        self._kept = findings
+        self._by_rules: RuleFindings = {} if findings is None else findings
         self._agreements: dict[tuple[str, str, str], float] = {}
 
     def fresh(self) -> "Judges":
-        """The same judges, with none of the rules' findings remembered."""
-        return Judges(self.kind, self._open_verifier, self._consultant)
+        """The same judges, who remember only the findings that the caller keeps."""
+        return Judges(self.kind, self._open_verifier, self._consultant, self._kept)
 
     def score(self, pairs: Sequence[Pair], policy: Policy) -> list[Evidence]:
         if policy.rule == "cosine":

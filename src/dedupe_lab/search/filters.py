@@ -25,10 +25,10 @@ class Filters:
         return (
             (pattern in filename or fnmatch(filename, pattern) or fnmatch(filename, f"*/{pattern}"))
             and all((wanted or "").casefold() in (name or "").casefold() for wanted, name in names)
-            and _tag_names(self.tags) <= _tag_names(entry.get("tags", ()))
+            and tag_names(self.tags) <= tag_names(entry.get("tags", ()))
             and (self.min_steps or 0) <= steps <= (steps if self.max_steps is None else self.max_steps)
         )
 
 
-def _tag_names(tags: Iterable[str]) -> set[str]:
+def tag_names(tags: Iterable[str]) -> set[str]:
     return {tag.strip().lstrip("@").casefold() for tag in tags}

@@ -21,7 +21,7 @@ from dedupe_lab.kinds.registry import kind_named
 from dedupe_lab.matching.policy import builtin_policy, check_fit
 from dedupe_lab.search.filters import Filters
 from dedupe_lab.search.lexical import Postings
-from dedupe_lab.search.ranking import BLENDS, Ranker, best
+from dedupe_lab.search.ranking import ALIGNMENT, BLENDS, RERANKED, Ranker, best
 from dedupe_lab.text.normalize import clean
 
 COLUMNS = ("query_id", "rank", "record_id", "score", "title", "location", "filename", "feature_name")
@@ -62,6 +62,7 @@ class SearchIndex:
                 "title": kind.title(r),
                 "location": r.origin,
                 "text": kind.search_text(r),
+                "steps": kind.steps_of(r),
                 **kind.facets(r),
             }
             for r in latest
@@ -87,6 +88,18 @@ class SearchIndex:
             else:
                 yield read[query.text][0], self._ranker.evidence(query.text, vectors[query.text])
 
+    def scores(
+        self, query: Query, query_type: str, cosines: NDArray[np.float64], allowed: NDArray[np.bool_]
+    ) -> NDArray[np.float64]:
+        """For pasted steps, the closest records are looked at again, step by step."""
+        scores: NDArray[np.float64] = cosines @ np.array(BLENDS[query_type])
+        if query_type == "steps":
+            closest = best(scores, allowed, RERANKED)
+            scores *= 1 - ALIGNMENT
+            fits = self._kind.fits(clean(query.text), [self.entries[at]["steps"] for at in closest])
+            scores[closest] += ALIGNMENT * np.array(fits)
+        return scores
+
     def _ids_like(self, typed: str) -> str:
         close = [record_id for record_id in self.place_of if typed.casefold() in record_id.casefold()]
         return f'; did you mean "{close[0]}"?' if close else f'; ids look like "{next(iter(self.place_of))}"'
@@ -97,7 +110,7 @@ class SearchIndex:
         admitted = np.array([filters.admits(entry) for entry in self.entries])
         rows = []
         for query, (query_type, cosines) in zip(queries, self.evidence(queries), strict=True):
-            scores, allowed = cosines @ np.array(BLENDS[query_type]), admitted.copy()
+            scores, allowed = self.scores(query, query_type, cosines, admitted), admitted.copy()
             if query.like:
                 allowed[self.place_of[query.like]] = False
             for rank, at in enumerate(best(scores, allowed, k), 1):

@@ -24,6 +24,8 @@ BLENDS = {
     "steps": Blend(0.12, 0.0, 0.33, 0.55),
     "like": Blend(0.4, 0.4, 0.2),
 }
+# For pasted steps, this many records get this share of their score from how their steps line up with the query's.
+RERANKED, ALIGNMENT = 30, 0.6
 
 
 @dataclass(frozen=True)

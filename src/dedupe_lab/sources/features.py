@@ -1,5 +1,6 @@
 """Scenarios out of .feature files."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,46 +22,50 @@ def is_feature_file(path: Path) -> bool:
 
 def feature_files(folder: Path) -> list[Path]:
     """Hidden files and installed packages are not part of a suite."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if is_feature_file(path)
-        and not path.is_dir()
-        and not any(part.startswith(".") or part == "node_modules" for part in path.relative_to(folder).parts)
-    )
+    found: list[Path] = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".") and name != "node_modules"]
+        found += [Path(parent, name) for name in names if name.lower().endswith(_SUFFIXES) and name[0] != "."]
+    return sorted(found)
 
 
 def read_feature_folder(folder: Path, encoding: str) -> Iterator[RawRow]:
-    """A broken file is set aside, and the others are read."""
     for path in feature_files(folder):
-        try:
-            with reading(path, encoding):
-                yield from list(_scenario_rows(path, folder, encoding))
-        except GherkinError as error:
-            yield RawRow(str(path), error.line, "", f"not valid Gherkin: {error.problem}")
-        except InputError as error:
-            yield RawRow(str(path), 0, "", str(error).removeprefix(f"{path}: "))
+        yield from read_suite_file(path, stable_name(path, folder), encoding)
+
+
+def read_suite_file(path: Path, filename: str, encoding: str) -> list[RawRow]:
+    """A broken file is set aside, so that the suite's others are read."""
+    try:
+        with reading(path, encoding):
+            return list(_scenario_rows(path, filename, encoding))
+    except GherkinError as error:
+        return [RawRow(str(path), error.line, "", f"not valid Gherkin: {error.problem}")]
+    except InputError as error:
+        return [RawRow(str(path), 0, "", str(error).removeprefix(f"{path}: "))]
 
 
 def read_feature_file(path: Path, encoding: str) -> Iterator[RawRow]:
     try:
-        yield from _scenario_rows(path, path.parent, encoding)
+        yield from _scenario_rows(path, stable_name(path, path.parent), encoding)
     except GherkinError as error:
         raise InputError(f"{path}, {error}") from None
 
 
-def _stable_name(path: Path, folder: Path) -> str:
+def stable_name(path: Path, folder: Path) -> str:
     """The path from the repository's root, so that ids depend neither on the checkout nor on the working folder."""
+    return (from_root(folder) / path.relative_to(folder)).as_posix()
+
+
+def from_root(folder: Path) -> Path:
     base = folder.resolve()
-    root = next((parent for parent in (base, *base.parents) if (parent / ".git").exists()), base.parent)
-    return (base / path.relative_to(folder)).relative_to(root).as_posix()
+    return base.relative_to(next((one for one in (base, *base.parents) if (one / ".git").exists()), base.parent))
 
 
-def _scenario_rows(path: Path, folder: Path, encoding: str) -> Iterator[RawRow]:
+def _scenario_rows(path: Path, filename: str, encoding: str) -> Iterator[RawRow]:
     if path.stat().st_size > MAX_RECORD_CHARACTERS:
         raise InputError(f"{path}: over the limit of {MAX_RECORD_CHARACTERS:,} bytes for a feature file")
     text = path.read_text(encoding).replace("\u00a0", " ")
-    filename = _stable_name(path, folder)
     seen: Counter[str] = Counter()
     for scenario in parse_scenarios("\n".join(map(_cleaned_line, text.split("\n"))), path.suffix.lower() == ".md"):
         name = shorten(scenario.name, 200) or digest(scenario.steps)[:8]

@@ -12,7 +12,7 @@ from dedupe_lab.kinds.base import Kind
 from dedupe_lab.kinds.registry import kind_named
 from dedupe_lab.matching import pipeline
 from dedupe_lab.matching.items import Item, Queued, prepare
-from dedupe_lab.matching.judges import Judges, Verify
+from dedupe_lab.matching.judges import Judges, RuleFindings, Verify
 from dedupe_lab.matching.opinions import OpinionBook
 from dedupe_lab.matching.policy import Policy
 from dedupe_lab.text.normalize import shorten
@@ -35,8 +35,8 @@ class Engine:
         made_with = policy.rule, policy.text_version, policy.rules_revision, policy.model_checksum, policy.own_rules
         return f"{policy.encoder} {digest(*made_with)[:12]}"
 
-    def judges(self) -> Judges:
-        return Judges(self.kind, partial(open_verifier, device=self.settings.device), self.consultant)
+    def judges(self, findings: RuleFindings | None = None) -> Judges:
+        return Judges(self.kind, partial(open_verifier, device=self.settings.device), self.consultant, findings)
 
     def prepare(self, queued: Sequence[Queued]) -> list[Item]:
         return prepare(queued, self.kind, self.policy, self.embedder)

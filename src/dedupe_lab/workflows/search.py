@@ -12,6 +12,7 @@ from dedupe_lab.embedding.encoder import model_name
 from dedupe_lab.embedding.identity import model_identity
 from dedupe_lab.embedding.own import OWN_PREFIX
 from dedupe_lab.kinds.fields import as_text
+from dedupe_lab.matching.policy import RULES_REVISION
 from dedupe_lab.search.index import Query, SearchIndex
 from dedupe_lab.sources.readers import Source, is_path, read_sheet
 from dedupe_lab.version import __version__
@@ -35,7 +36,7 @@ def open_index(source: Source, settings: Settings) -> SearchIndex:
     chosen = settings.reading, settings.text_version, model, settings.embedding_url
     name = digest(str(source), str(Path(source).resolve()), chosen)[:24]
     path = settings.cache_dir.expanduser() / "search" / f"{name}.npz"
-    stamp = digest(corpus.checksum(), model_identity(model), __version__)
+    stamp = digest(corpus.checksum(), model_identity(model), __version__, RULES_REVISION)
     if index := SearchIndex.load(path, stamp, settings):
         return index
     index = build()

@@ -1,7 +1,7 @@
 """Cucumber test cases: one record for each scenario or outline."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from textwrap import indent
 from typing import Any
@@ -13,9 +13,18 @@ from dedupe_lab.core.model import Evidence, Record
 from dedupe_lab.kinds.base import Defaults, Kind, Profile
 from dedupe_lab.kinds.fields import Text, TextList
 from dedupe_lab.kinds.link_odds import TEST_CASES
+from dedupe_lab.kinds.test_case.alignment import fit_of_pasted
 from dedupe_lab.kinds.test_case.behaviour import Behaviour, read_behaviour
 from dedupe_lab.kinds.test_case.comparison import compare_behaviour
-from dedupe_lab.kinds.test_case.gherkin import GherkinError, Scenario, loose_steps, parse_scenarios, step_lines
+from dedupe_lab.kinds.test_case.gherkin import (
+    GherkinError,
+    Scenario,
+    loose_steps,
+    parse_scenarios,
+    pasted_steps,
+    step_lines,
+)
+from dedupe_lab.kinds.test_case.steps import read_step
 from dedupe_lab.text.normalize import collapse, is_placeholder, normalize_scenario, shorten
 from dedupe_lab.text.style import Style
 
@@ -65,7 +74,7 @@ class CucumberCase(Kind[Behaviour]):
     schema = CaseFields
     meaning_fields = ("summary", "steps", "parsed_scenario")
     telltale_fields = frozenset({"steps", "gherkin"})
-    defaults = Defaults(link_odds=TEST_CASES, link_threshold=0.6, min_similarity=0.6, candidates=8)
+    defaults = Defaults(link_odds=TEST_CASES, link_threshold=0.6, min_similarity=0.35, candidates=12)
     twins = "identical Background, steps and examples"
     text_versions = (1, 2)
     relies_on_vectors = False
@@ -104,6 +113,16 @@ class CucumberCase(Kind[Behaviour]):
 
     def body_text(self, record: Record) -> str:
         return "\n".join(record.fields["steps"])
+
+    def steps_of(self, record: Record) -> list[Any]:
+        return [[step[name] for name in StepFields.model_fields] for step in record.fields["parsed_scenario"]["steps"]]
+
+    def fits(self, query: str, steps: Sequence[list[Any]]) -> list[float]:
+        pasted = [read_step(**step) for step in pasted_steps(query)]
+        # Who leaves out the tables and doc strings does not ask for steps that have none.
+        has_arguments = any(step.argument for step in pasted)
+        read = ([read_step(*step[:3], step[3] * has_arguments) for step in some] for some in steps)
+        return [fit_of_pasted(pasted, some) for some in read]
 
     def read_query(self, query: str, version: int) -> tuple[str, str]:
         if _STEP.search(query) or "\n" in query:

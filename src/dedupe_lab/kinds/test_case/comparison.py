@@ -1,117 +1,112 @@
-"""Scores two scenarios. A title states the intent, and the steps must bear it out."""
+"""Scores two scenarios by what they do. Only those with the same steps, but for order and example data, can merge."""
 
-from rapidfuzz.distance import Indel
+from dataclasses import dataclass, replace
+from itertools import islice
 
-from dedupe_lab.core.model import Evidence
-from dedupe_lab.kinds.test_case.behaviour import Behaviour, Step
-from dedupe_lab.kinds.test_case.conflicts import rival_features, scenario_conflicts
-from dedupe_lab.text.alignment import unmatched
-from dedupe_lab.text.words import overlap
+from dedupe_lab.core.model import Conflict, Evidence
+from dedupe_lab.kinds.test_case.advice import contains
+from dedupe_lab.kinds.test_case.behaviour import Behaviour
+from dedupe_lab.kinds.test_case.chances import Question, odds
+from dedupe_lab.kinds.test_case.conflicts import opposed_steps, opposed_titles, other_codes
+from dedupe_lab.kinds.test_case.pairing import Pairing, pair_steps
+from dedupe_lab.kinds.test_case.renaming import Change, deciding_values, read_renaming
+from dedupe_lab.kinds.test_case.signals import (
+    Signals,
+    difference_signals,
+    part_signals,
+    renaming_signals,
+    written_signals,
+)
+from dedupe_lab.text.conflicts import first_difference
+from dedupe_lab.text.normalize import shorten
 
-# Scores are laid out around the default threshold: at the bar that its case sets, a pair scores exactly this.
-MERGE = 0.85
-LINK = 0.6
-# How alike the steps of two scenarios with one title must be: with as many assertions, and when one asserts more.
-_BARS = {
-    "same title and feature": (0.3, 0.6),
-    "same title and feature, no Background": (0.7, 0.7),
-    "same title, feature and step wording": (0.7, 0.7),
-    # Scenarios under one Background may stand side by side, where their author meant them to differ.
-    "same title, feature and Background": (0.85, 0.9),
-    "same title in a renamed feature": (0.92, 0.92),
-    "same title in another feature": (0.96, 0.96),
-}
-# How alike the Backgrounds must be: in a renamed feature, and under identical steps with two titles or one.
-_SAME_BACKGROUND = 0.7
-_UNDER_SAME_STEPS = (0.9, 0.5)
+# Scores are laid out around the default thresholds: a pair whose log odds are at a bar scores exactly this.
+MERGE, LINK = 0.85, 0.6
+_MERGE_BAR = 1.5
+_LINK_BARS: dict[Question, float] = {"renamed": 0.0, "edited": -1.0, "reworded": -2.0, "worth a look": -2.0}
+_SCORE_OF_ONE_ODD = 0.04
+# Under these odds a pair is read no further, unless its steps are nearly the same words and so need a reason.
+WORTH_A_LOOK, _NEAR_COPY = -6.0, 0.8
+_CHANGES_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What is known of a pair, and the question that it raises. With no `pairing`, the two differ in shape."""
+
+    question: Question
+    signals: Signals
+    conflicts: tuple[Conflict, ...] = ()
+    pairing: Pairing | None = None
+    changes: tuple[Change, ...] = ()
+
+
+def read_pair(ours: Behaviour, theirs: Behaviour, screened: bool = True) -> Reading:
+    signals = written_signals(ours, theirs) | part_signals(ours, theirs)
+    pairing = pair_steps(ours, theirs)
+    is_close = pairing or signals["same title"] or signals["steps"] >= _NEAR_COPY
+    if screened and not is_close and odds("worth a look", signals) < WORTH_A_LOOK:
+        return Reading("worth a look", signals)
+    signals |= difference_signals(ours, theirs)
+    opposed = other_codes(pairing) if pairing else opposed_steps(ours, theirs)
+    conflicts = tuple(found for found in (opposed_titles(ours, theirs), opposed) if found)
+    if pairing is None:
+        return Reading("edited" if signals["same title"] else "reworded", signals, conflicts)
+    renaming = read_renaming(pairing)
+    signals |= renaming_signals(ours, theirs, pairing, renaming)
+    conflicts += tuple(islice(deciding_values(ours, theirs, pairing, renaming), 1))
+    if conflicts and signals["same title"]:
+        # An edit may change any value, so what stops the merge must still leave a link.
+        is_edit = signals["same feature"] and not opposed
+        return Reading(
+            "edited",
+            signals,
+            tuple(replace(one, firm=one.firm and not is_edit) for one in conflicts),
+            pairing,
+            renaming.changes,
+        )
+    return Reading("renamed", signals, conflicts, pairing, renaming.changes)
 
 
 def compare_behaviour(ours: Behaviour, theirs: Behaviour, similarity: float) -> Evidence:
-    alike = {name: Indel.normalized_similarity(words, theirs.parts[name]) for name, words in ours.parts.items()}
-    same_title = bool(ours.title_key) and ours.title_key == theirs.title_key
-    same_feature = ours.feature_key == theirs.feature_key
-    same_steps = ours.body_hash == theirs.body_hash
-    siblings = same_feature and alike["background"] == 1
-    signals = {
-        **alike,
-        "title": 1.0 if same_title else overlap(ours.title.content, theirs.title.content),
-        "feature": 1.0 if same_feature else overlap(ours.feature.content, theirs.feature.content),
-        "same title": float(same_title),
-        "same feature": float(same_feature),
-        "same title and feature": float(same_title and same_feature),
-        "same steps": float(same_steps),
-        "same steps and feature": float(same_steps and same_feature),
-        "side by side": float(siblings),
-        "same title side by side": float(siblings and same_title),
-        "title carried into steps": float(_title_carried_into_steps(ours, theirs)),
-        "no background": float(not (ours.background or theirs.background)),
-        "one background": float(bool(ours.background) != bool(theirs.background)),
-        "same step wording": float([step.template for step in ours.steps] == [step.template for step in theirs.steps]),
-        "other example data only": float(
-            _shape(ours.steps) == _shape(theirs.steps)
-            or _shape(ours.background + ours.steps) == _shape(theirs.background + theirs.steps)
-        ),
-        "rival features": float(rival_features(ours, theirs)),
-        "extra assertions": float(len(ours.assertions) != len(theirs.assertions)),
-        "values": overlap(ours.values, theirs.values) if ours.values or theirs.values else 1.0,
-    }
-    score, basis = _score(signals, similarity)
-    conflicts = tuple(scenario_conflicts(ours, theirs)) if score >= LINK - 0.1 else ()
-    return Evidence(similarity, round(score, 6), conflicts, basis, signals)
-
-
-def _score(signals: dict[str, float], similarity: float) -> tuple[float, str]:
-    steps, background = signals["steps"], signals["background"]
-    # A different assertion counts twice; a matching one does not make up for a different flow.
-    flow = min(steps, (steps + signals["assertion"]) / 2)
-    if signals["same steps"] and (signals["same feature"] or background == 1):
-        return _around_bar(
-            background, _UNDER_SAME_STEPS[bool(signals["same title"])]
-        ), f"same steps, Background {background:.0%} alike"
-    if signals["same title"]:
-        return _score_under_one_title(signals, flow)
-    likeness = 0.15 * signals["title"] + 0.3 * steps + 0.15 * signals["assertion"] + 0.15 * signals["values"]
-    likeness += 0.25 * signals["feature"] - 0.2 * signals["title carried into steps"] - 0.08 * signals["side by side"]
-    likeness = max(likeness, 0.85 * signals["same steps"])
-    return 0.8 * likeness, f"titles {signals['title']:.0%} alike, steps {steps:.0%} alike"
-
-
-def _score_under_one_title(signals: dict[str, float], flow: float) -> tuple[float, str]:
-    background = signals["background"]
-    if signals["side by side"] and signals["same step wording"]:
-        case = "same title, feature and step wording"
-    elif signals["side by side"]:
-        case = (
-            "same title and feature, no Background"
-            if signals["no background"]
-            else "same title, feature and Background"
-        )
-    elif signals["same feature"]:
-        case = "same title and feature"
+    reading = read_pair(ours, theirs)
+    conflicts, pairing, weighed = reading.conflicts, reading.pairing, odds(reading.question, reading.signals)
+    if pairing and not conflicts and not (reading.changes or pairing.extra):
+        score = 0.99
+    elif pairing and not conflicts and weighed >= _MERGE_BAR:
+        score = min(MERGE + _SCORE_OF_ONE_ODD * (weighed - _MERGE_BAR), 0.98)
     else:
-        case = "same title in another feature" if signals["rival features"] else "same title in a renamed feature"
-        if signals["other example data only"] and (background == 1 or signals["one background"]):
-            return MERGE + 0.05 * flow, f"{case}, and the same steps but for example data"
-        needed = _BARS[case][0] if signals["rival features"] else _SAME_BACKGROUND
-        if background < needed and not signals["one background"]:
-            return _around_bar(min(flow, background), _BARS[case][0]), f"{case}, Background {background:.0%} alike"
-    more = ", but one asserts more" if signals["extra assertions"] else ""
-    return _around_bar(flow, _BARS[case][bool(more)]), f"{case}{more}, steps {flow:.0%} alike"
+        score = max(0.0, min(LINK + _SCORE_OF_ONE_ODD * (weighed - _LINK_BARS[reading.question]), MERGE - 0.005))
+    if score >= LINK and reading.question == "reworded" and (contains(ours, theirs) or contains(theirs, ours)):
+        # That is advice, and no possible duplicate.
+        score = LINK - 0.005
+    if ours.style == "machine":
+        conflicts = (first_difference("machine text", ours.fingerprint, theirs.fingerprint), *conflicts)
+    signals = {name: round(float(value), 4) for name, value in reading.signals.items()}
+    return Evidence(similarity, round(score, 4), conflicts, _basis(reading, score >= MERGE), signals)
 
 
-def _shape(steps: tuple[Step, ...]) -> list[tuple[str, str]]:
-    return [(step.template, step.argument) for step in steps]
+def _basis(reading: Reading, merges: bool) -> str:
+    signals, pairing = reading.signals, reading.pairing
+    if pairing is None:
+        title = "the same title" if signals["same title"] else f"titles {max(0, signals['meaning of title']):.0%} alike"
+        background = f", Backgrounds {signals['background']:.0%} alike" * (signals["background"] < 1)
+        return f"{title}, steps {max(0, signals['meaning of flow']):.0%} alike in meaning{background}"
+    changes = [str(change) for change in reading.changes[:_CHANGES_SHOWN]]
+    more = f" and {len(reading.changes) - len(changes)} more" * (len(reading.changes) > len(changes))
+    parts = [
+        *["their order"] * pairing.is_reordered,
+        *[f"{'renamed' if merges else 'other'} values ({', '.join(changes)}{more})"] * bool(changes),
+        *([f'a further set-up step ("{shorten(pairing.extra.text, 60)}")'] if pairing.extra else []),
+    ]
+    return f"the same steps but for {' and '.join(parts) or 'small words and punctuation'}"
 
 
-def _around_bar(value: float, bar: float) -> float:
-    if value >= bar:
-        return MERGE + 0.14 * (value - bar) / (1 - bar)
-    return MERGE - 0.005 - 0.2 * (bar - value) / bar
-
-
-def _title_carried_into_steps(ours: Behaviour, theirs: Behaviour) -> bool:
-    """A word that sets one title apart also sets its steps apart, so the titles differ on purpose."""
-    return any(
-        not unmatched(one.title, other.title).isdisjoint(one.vocabulary - other.vocabulary)
-        for one, other in ((ours, theirs), (theirs, ours))
-    )
+def sort_of(ours: Behaviour, theirs: Behaviour) -> str:
+    """How two scenarios that were merged or linked differ."""
+    pairing = pair_steps(ours, theirs)
+    if pairing is None:
+        return "edited" if ours.title.key and ours.title.key == theirs.title.key else "reworded"
+    if any(one.content != other.content for one, other in pairing.pairs):
+        return "renamed values"
+    return "further set-up" if pairing.extra else "reordered" if pairing.is_reordered else "identical"

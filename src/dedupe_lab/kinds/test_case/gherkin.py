@@ -1,10 +1,14 @@
 """Scenarios out of Gherkin text, through the official parser."""
 
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
+from unicodedata import normalize
 
+from gherkin.dialect import DIALECTS
 from gherkin.errors import CompositeParserException, ParserException
 from gherkin.parser import Parser
 from gherkin.token_matcher import TokenMatcher
@@ -12,6 +16,16 @@ from gherkin.token_matcher_markdown import GherkinInMarkdownTokenMatcher
 
 _PHASES = {"Context": "setup", "Action": "action", "Outcome": "assertion"}
 _KEYWORDS = ("given ", "when ", "then ", "and ", "but ")
+# All text is read in Unicode's composed form, and the parser knows a few keywords only in another.
+_SPELLINGS = {
+    normalize("NFC", keyword): keyword
+    for dialect in DIALECTS.values()
+    for keywords in dialect.values()
+    if isinstance(keywords, list)
+    for keyword in keywords
+    if normalize("NFC", keyword) != keyword
+}
+_COMPOSED_KEYWORD = re.compile(rf"^([ \t#*+-]*)({'|'.join(map(re.escape, _SPELLINGS))})", re.MULTILINE)
 
 
 class GherkinError(ValueError):
@@ -39,6 +53,8 @@ class Scenario:
 
 @lru_cache(maxsize=16)
 def parse_scenarios(text: str, markdown: bool = False) -> tuple[Scenario, ...]:
+    if not text.isascii():
+        text = _COMPOSED_KEYWORD.sub(lambda found: found[1] + _SPELLINGS.get(found[2], ""), text)
     try:
         document: Any = Parser().parse(text, GherkinInMarkdownTokenMatcher() if markdown else TokenMatcher())
     except (CompositeParserException, ParserException) as error:
@@ -94,9 +110,8 @@ def _steps(node: Any) -> list[dict[str, str]]:
         phase = _PHASES.get(step.get("keywordType"), phase)
         arguments = [_table(step["dataTable"]["rows"])] if "dataTable" in step else []
         arguments += [step["docString"]["content"]] if "docString" in step else []
-        steps.append(
-            {"keyword": step["keyword"], "text": step["text"], "phase": phase, "argument": "\n".join(arguments)}
-        )
+        keyword = normalize("NFC", step["keyword"])
+        steps.append({"keyword": keyword, "text": step["text"], "phase": phase, "argument": "\n".join(arguments)})
     return steps
 
 
@@ -113,6 +128,14 @@ def loose_steps(lines: list[str]) -> list[dict[str, str]]:
         phase = {"given ": "setup", "when ": "action", "then ": "assertion"}.get(keyword.casefold(), phase)
         steps.append({"keyword": keyword, "text": line[len(keyword) :].strip(), "phase": phase, "argument": argument})
     return steps
+
+
+def pasted_steps(text: str) -> list[dict[str, str]]:
+    """Steps as someone copied them from a file, perhaps with the scenario's title."""
+    with suppress(GherkinError):
+        if steps := [step for one in parse_scenarios(f"Feature:\nScenario:\n{text}") for step in one.steps]:
+            return steps
+    return loose_steps([line.strip() for line in text.splitlines() if line.strip()])
 
 
 def step_lines(steps: list[dict[str, str]]) -> list[str]:

@@ -1,0 +1,119 @@
+"""What a check finds, named for what a tester does about it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import groupby, takewhile
+from pathlib import PurePosixPath
+from typing import Any
+
+from dedupe_lab.core.model import Record
+from dedupe_lab.core.tables import Table, counted
+from dedupe_lab.kinds.base import Kind
+from dedupe_lab.kinds.test_case.alignment import line_up
+from dedupe_lab.kinds.test_case.behaviour import read_behaviour
+from dedupe_lab.matching.policy import Policy
+from dedupe_lab.text.diff import differences
+from dedupe_lab.workflows.duplicates.suite import Suite
+
+COLUMNS = (
+    *("finding", "accepted", "group_id", "record_id", "location", "title"),
+    *("other_record_id", "other_location", "other_title", "score", "differences", "reason", "likelihood"),
+    *("sort", "outline"),
+)
+# Each finding's heading, and what to do about it.
+FINDINGS = {
+    "duplicate": ("Duplicate", "Delete one."),
+    "possible": ("Possible duplicate", "Compare the two, and delete one if they test the same."),
+    "outline": ("Could be one Scenario Outline", "Put the values in an Examples table."),
+    "contained": ("Contained in another scenario", "Delete the shorter one if the longer one covers it."),
+}
+ADVICE = ("outline", "contained")
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`ours` is the later of two duplicates, or the scenario that is contained. `outline` is its text in Gherkin."""
+
+    finding: str
+    sort: str
+    group_id: str
+    ours: Record
+    theirs: Record
+    reason: str
+    score: float | None = None
+    likelihood: float | None = None
+    accepted: bool = False
+    outline: str | None = None
+
+    def row(self, kind: Kind[Any]) -> dict[str, Any]:
+        row = {name: getattr(self, name) for name in COLUMNS if hasattr(self, name)}
+        for prefix, record in (("", self.ours), ("other_", self.theirs)):
+            row |= {f"{prefix}record_id": record.id, f"{prefix}location": record.origin}
+            row[f"{prefix}title"] = kind.title(record)
+        return row | {"differences": differences(kind.full_text(self.theirs), kind.full_text(self.ours))}
+
+    def steps_side_by_side(self) -> list[tuple[str, str]]:
+        """Ours beside theirs. The steps that both Backgrounds start with are left out."""
+        ours, theirs = read_behaviour(self.ours.fields), read_behaviour(self.theirs.fields)
+        pairs = zip(ours.background, theirs.background, strict=False)
+        shared = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
+        rows = [
+            (one.as_written if one else "", other.as_written if other else "")
+            for one, other in line_up(ours.run[shared:], theirs.run[shared:])
+        ]
+        examples = ["\n".join(f"Examples:\n{table}" for table in one.examples) for one in (ours, theirs)]
+        return [*rows, (examples[0], examples[1])] if any(examples) else rows
+
+
+def place_of(record: Record) -> tuple[str, int]:
+    """The file and the line. A scenario's file is named from the repository's root."""
+    path, _, line = record.origin.rpartition(":")
+    is_feature = record.kind == "test_case" and path.lower().endswith((".feature", ".feature.md"))
+    return record.fields["filename"] if is_feature else path, int(line) if line.isdecimal() else 1
+
+
+def folder_of(record: Record) -> str:
+    return str(PurePosixPath(record.fields.get("filename") or place_of(record)[0]).parent)
+
+
+@dataclass(frozen=True)
+class Findings:
+    """`silenced` counts the scenarios that a tag left out."""
+
+    found: Sequence[Finding] = field(repr=False)
+    groups: Sequence[Sequence[Record]] = field(repr=False)
+    suite: Suite = field(repr=False)
+    policy: Policy
+    silenced: int = 0
+
+    def table(self, with_advice: bool = True) -> Table:
+        shown = (one for one in self.found if with_advice or one.finding not in ADVICE)
+        return Table.of([one.row(self.suite.kind) for one in shown], COLUMNS)
+
+    def of(self, finding: str) -> list[Finding]:
+        return [one for one in self.found if one.finding == finding]
+
+    def grouped(self, finding: str) -> list[list[Finding]]:
+        """Duplicates of one group, and cases of one outline, are told together."""
+        if finding in ("duplicate", "outline"):
+            return [list(some) for _, some in groupby(self.of(finding), lambda one: one.group_id)]
+        return [[one] for one in self.of(finding)]
+
+    @property
+    def unaccepted(self) -> list[Finding]:
+        return [one for one in self.of("duplicate") if not one.accepted]
+
+    def summary(self) -> str:
+        duplicates = len(self.of("duplicate"))
+        accepted = duplicates - len(self.unaccepted)
+        sentences = [
+            f"{counted(len(self.suite.records), 'record')}: {counted(duplicates, 'duplicate')} in "
+            f"{counted(len(self.groups), 'group')}{f' ({accepted:,} accepted)' if accepted else ''}, and "
+            f"{counted(len(self.of('possible')), 'possible duplicate')}."
+        ]
+        outlines, contained = len(self.grouped("outline")), len(self.of("contained"))
+        if outlines or contained:
+            sentences.append(f"Advice: {counted(outlines, 'outline')} and {counted(contained, 'contained scenario')}.")
+        if self.silenced:
+            sentences.append(f"A tag silenced {counted(self.silenced, 'scenario')}.")
+        return " ".join(sentences)

@@ -1,0 +1,107 @@
+"""Reads the records to check, from one source or several. A .feature file is parsed again only when it changes."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from dedupe_lab.core.errors import InputError
+from dedupe_lab.core.json_cache import JsonCache
+from dedupe_lab.core.model import Record, Reject, digest
+from dedupe_lab.core.settings import Settings
+from dedupe_lab.kinds.base import Kind
+from dedupe_lab.kinds.registry import KINDS
+from dedupe_lab.matching.policy import RULES_REVISION
+from dedupe_lab.sources import features
+from dedupe_lab.sources.readers import Source, is_path
+from dedupe_lab.sources.records import RecordReader
+from dedupe_lab.sources.rows import MAX_RECORD_CHARACTERS
+from dedupe_lab.text.normalize import clean
+from dedupe_lab.version import __version__
+from dedupe_lab.workflows.corpus import Corpus, is_store
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    kind: Kind[Any]
+    records: Sequence[Record]
+    rejects: Sequence[Reject]
+    checksum: Callable[[], str] = field(repr=False)
+
+
+def read_suite(source: Source, settings: Settings) -> Suite:
+    """A list of `Path` objects is several sources."""
+    is_several = isinstance(source, list | tuple) and bool(source) and all(isinstance(p, os.PathLike) for p in source)
+    paths = [Path(one).expanduser() for one in (source if is_several else [source] if is_path(source) else [])]
+    name = ", ".join(map(str, paths))
+    held = {path: _feature_files(path) for path in paths}
+    if any(held.values()) and settings.kind in (None, "test_case") and not settings.text_columns:
+        if without := [path for path, files in held.items() if not files]:
+            problem = "holds no .feature files, unlike the other paths" if without[0].exists() else "does not exist"
+            raise InputError(f"{without[0]} {problem}")
+        records, rejects = _read_features(held, settings)
+        return Suite(name, KINDS["test_case"], records, rejects, lambda: digest([one.key for one in records]))
+    if len(paths) > 1 and any(map(is_store, paths)):
+        raise InputError("a store is checked on its own; give no other path with it")
+    corpus = Corpus(source[0] if is_several and len(paths) == 1 else source, settings)
+    kind, records, rejects = corpus.read()
+    if len(paths) > 1:
+        return Suite(name, kind, records, rejects, lambda: digest([one.key for one in records]))
+    return Suite(corpus.name, kind, records, rejects, corpus.checksum)
+
+
+def _feature_files(path: Path) -> list[Path]:
+    return (
+        features.feature_files(path) if path.is_dir() else [path] * (features.is_feature_file(path) and path.exists())
+    )
+
+
+def _named_files(held: dict[Path, list[Path]]) -> dict[str, Path]:
+    """Each file once, under the name that its ids start with, in an order that the order of the paths leaves alone."""
+    folders = {path: path if path.is_dir() else path.parent for path in held}
+    common = Path(os.path.commonpath([folder.resolve() for folder in folders.values()]))
+    named: dict[Path, Path] = {}
+    for path, files in held.items():
+        prefix = features.from_root(common) / folders[path].resolve().relative_to(common)
+        named |= {prefix / file.relative_to(folders[path]): file for file in files}
+    return {name.as_posix(): named[name] for name in sorted(named)}
+
+
+def _read_features(held: dict[Path, list[Path]], settings: Settings) -> tuple[list[Record], list[Reject]]:
+    files, cache = _named_files(held), JsonCache(settings.cache_dir, "scenarios")
+    read_with = __version__, RULES_REVISION, settings.reading
+    keys = {name: digest(read_with, name, _checksum(path)) for name, path in files.items()}
+    known, new = cache.get(keys.values()), {}
+    records, rejects = [], []
+    for name, path in files.items():
+        if keys[name] not in known:
+            parsed = list(_parse(path, name, settings))
+            rejects += (problems := [one for one in parsed if isinstance(one, Reject)])
+            known[keys[name]] = [_as_entry(one) for one in parsed if isinstance(one, Record)]
+            new |= {} if problems else {keys[name]: known[keys[name]]}
+        for record_id, fields, content_hash, line in known[keys[name]]:
+            records.append(Record(record_id, "test_case", fields, content_hash, origin=clean(f"{path}:{line}")))
+    cache.put(new)
+    if not records:
+        raise InputError(str(rejects[0]) if rejects else f"{', '.join(map(str, held))}: no records")
+    return records, rejects
+
+
+def _parse(path: Path, name: str, settings: Settings) -> Iterator[Record | Reject]:
+    return RecordReader(settings, KINDS["test_case"]).parse(features.read_suite_file(path, name, settings.encoding))
+
+
+def _as_entry(record: Record) -> tuple[object, ...]:
+    return record.id, record.fields, record.content_hash, record.origin.rpartition(":")[2]
+
+
+def _checksum(path: Path) -> str | None:
+    try:
+        with path.open("rb") as file:
+            return hashlib.sha256(file.read(MAX_RECORD_CHARACTERS + 1)).hexdigest()
+    except OSError:
+        # The reader reports it.
+        return None
