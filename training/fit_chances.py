@@ -6,27 +6,31 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from itertools import combinations
 from pathlib import Path
 
 import numpy as np
-from scenarios import HELD_OUT_SUITES, read_step_families, read_suites, suite_study
-from sklearn.linear_model import LogisticRegression
+from scenarios import HELD_OUT_SUITES, read_suites, suite_study
+from scipy.optimize import minimize
+from scipy.special import expit
 from sklearn.metrics import average_precision_score
 
 from dedupe_lab.evaluation.study import Study, open_study
 from dedupe_lab.kinds.test_case.chances import BIAS, WEIGHTS_FILE
 from dedupe_lab.kinds.test_case.comparison import read_pair
-from dedupe_lab.kinds.test_case.phrases import may_be_same_step, without_values
-from dedupe_lab.kinds.test_case.signals import Signals, part_signals, phrase_signals, written_signals
-from dedupe_lab.kinds.test_case.steps import read_step
+from dedupe_lab.kinds.test_case.signals import Signals, part_signals, written_signals
 
 STUDIED = ("bdd-sylius", "bdd-aruba", "suite-sylius")
-REGULARIZATION = {"renamed": 0.1, "edited": 0.1, "worth a look": 0.03, "reworded": 0.03, "same step": 1.0}
+# The penalty on the squares of the weights.
+PENALTIES = {"renamed": 0.3, "in doubt": 0.3, "edited": 1.0, "worth a look": 1.0, "reworded": 1.0}
 # Where a second author put a scenario says nothing about it, and our suites only guess at it.
 ABOUT_THE_FEATURE = {"feature", "same feature", "side by side", "rival features", "same steps and feature"}
-# These also count for a pair of one shape, beside the signals of its values.
-ABOUT_TITLES = ("title", "acts in the background", "meaning of title", "negation in one title", "edited title")
+# Few pairs have one shape, so they get few signals, and each may count only for (1) or against (-1) a merge.
+OF_ONE_SHAPE = {
+    **dict.fromkeys(("meaning of title", "names echoed", "numbers echoed", "share of values changed", "reordered"), 1),
+    **dict.fromkeys(("title", "edited title", "title carried into steps", "title topics lacking, less"), -1),
+    **dict.fromkeys(("title hints at a value", "names not echoed", "numbers not echoed", "names changed in part"), -1),
+    **dict.fromkeys(("results changed", "numbers in another order", "extra step", "extra step is like another"), -1),
+}
 
 
 @dataclass(frozen=True)
@@ -49,13 +53,10 @@ def pair_examples(study: Study, is_held_out: bool, weight: float) -> Iterator[Ex
             signals, pairing = reading.signals, reading.pairing
             if any(conflict.firm for conflict in reading.conflicts):
                 continue
-            if reading.question == "renamed":
+            if reading.question in ("renamed", "in doubt"):
                 if not (reading.changes or (pairing and pairing.extra)):
                     continue
-                of_values = list(signals)[list(signals).index("names echoed") :]
-                signals = {
-                    name: signals[name] for name in signals if name in of_values or name.startswith(ABOUT_TITLES)
-                }
+                signals = {name: signals[name] for name in OF_ONE_SHAPE}
             elif reading.question == "reworded":
                 signals = {name: value for name, value in signals.items() if name not in ABOUT_THE_FEATURE}
                 cheap = written_signals(*pair) | part_signals(*pair)
@@ -73,28 +74,24 @@ def examples_of(source: str | Path) -> list[Example]:
     ]
 
 
-def step_examples() -> Iterator[Example]:
-    """Only the families that the step encoder did not learn show how far it can be trusted."""
-    for number, family in enumerate(read_step_families()[::10]):
-        steps = [
-            (without_values(read_step("Given ", text, "setup", "")), at)
-            for at, line in enumerate(family)
-            for text in line
-        ]
-        for (one, meaning), (other, other_meaning) in combinations(steps, 2):
-            if may_be_same_step(one, other):
-                yield Example("same step", phrase_signals(one, other), meaning == other_meaning, number % 3 == 0)
-
-
 def fit(examples: Sequence[Example]) -> dict[str, float]:
+    """A logistic regression. scikit-learn's cannot hold a weight to one sign."""
     names = [name for name in examples[0].signals if all(name in example.signals for example in examples)]
     matrix = np.array([[example.signals[name] for name in names] for example in examples], dtype=float)
-    # A floor on the scale keeps a rare flag from being blown up into a decisive one.
-    centre, scale = matrix.mean(axis=0), np.maximum(matrix.std(axis=0), 0.1)
-    model = LogisticRegression(C=REGULARIZATION[examples[0].question], max_iter=2000)
-    model.fit((matrix - centre) / scale, [one.same for one in examples], [one.weight for one in examples])
-    weights = model.coef_[0] / scale
-    fitted = {BIAS: model.intercept_[0] - weights @ centre, **dict(zip(names, weights, strict=True))}
+    centre = matrix.mean(axis=0)
+    matrix = np.column_stack([np.ones(len(matrix)), matrix - centre])
+    same, counts = np.array([one.same for one in examples]), np.array([one.weight for one in examples])
+    penalties = np.array([0, *[PENALTIES[examples[0].question]] * len(names)])
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        odds = matrix @ weights
+        value = counts @ (np.logaddexp(0, odds) - same * odds) + penalties @ weights**2
+        return value, matrix.T @ (counts * (expit(odds) - same)) + 2 * penalties * weights
+
+    signs = OF_ONE_SHAPE if set(names) == set(OF_ONE_SHAPE) else {}
+    bounds = [{1: (0, None), -1: (None, 0)}.get(signs.get(name), (None, None)) for name in (BIAS, *names)]
+    bias, *weights = minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds).x
+    fitted = {BIAS: bias - centre @ weights, **dict(zip(names, weights, strict=True))}
     return {name: rounded for name, weight in fitted.items() if (rounded := round(float(weight), 3))}
 
 
@@ -114,12 +111,12 @@ def main() -> None:
     sources = [*(parser.parse_args().data / name for name in STUDIED), *read_suites()]
     by_question = defaultdict(list)
     with ProcessPoolExecutor(2) as pool:
-        for examples in (*pool.map(examples_of, sources), step_examples()):
+        for examples in pool.map(examples_of, sources):
             for example in examples:
                 by_question[example.question].append(example)
-    for question in REGULARIZATION:
+    for question in PENALTIES:
         report(question, by_question[question])
-    weights = {question: fit(by_question[question]) for question in REGULARIZATION}
+    weights = {question: fit(by_question[question]) for question in PENALTIES}
     WEIGHTS_FILE.write_text(json.dumps(weights, indent=1) + "\n", "utf-8")
 
 

@@ -41,7 +41,7 @@ def step_family(lines: list[list[str]]) -> Family:
 
 
 def feature_families(feature: list[Labelled]) -> Iterator[Family]:
-    """A feature teaches three times: by its titles, its whole scenarios, and its steps that were reworded one by one."""
+    """A feature teaches by its titles, by its whole scenarios, and by its steps that were reworded one by one."""
     yield [(bag([], one.scenario.name), one.group) for one in feature]
     yield [(bag(one.scenario.steps), one.group) for one in feature]
     standing = {one.origin: one.scenario.steps for one in feature if one.sort == "standing"}

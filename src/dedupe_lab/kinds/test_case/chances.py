@@ -11,7 +11,7 @@ BIAS = "bias"
 
 # Each has a logistic regression of its own, since what speaks for one speaks against another: a scenario that was
 # edited keeps its words, and one that a second author wrote does not.
-Question = Literal["renamed", "edited", "worth a look", "reworded", "same step"]
+Question = Literal["renamed", "in doubt", "edited", "worth a look", "reworded"]
 
 
 @cache

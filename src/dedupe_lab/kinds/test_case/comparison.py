@@ -7,7 +7,7 @@ from dedupe_lab.core.model import Conflict, Evidence
 from dedupe_lab.kinds.test_case.advice import contains
 from dedupe_lab.kinds.test_case.behaviour import Behaviour
 from dedupe_lab.kinds.test_case.chances import Question, odds
-from dedupe_lab.kinds.test_case.conflicts import opposed_steps, opposed_titles, other_codes
+from dedupe_lab.kinds.test_case.conflicts import opposed_steps, opposed_titles, other_case, other_codes
 from dedupe_lab.kinds.test_case.pairing import Pairing, pair_steps
 from dedupe_lab.kinds.test_case.renaming import Change, deciding_values, read_renaming
 from dedupe_lab.kinds.test_case.signals import (
@@ -22,8 +22,14 @@ from dedupe_lab.text.normalize import shorten
 
 # Scores are laid out around the default thresholds: a pair whose log odds are at a bar scores exactly this.
 MERGE, LINK = 0.85, 0.6
-_MERGE_BAR = 1.5
-_LINK_BARS: dict[Question, float] = {"renamed": 0.0, "edited": -1.0, "reworded": -2.0, "worth a look": -2.0}
+_MERGE_BAR = 1.75
+_LINK_BARS: dict[Question, float] = {
+    "renamed": 0.0,
+    "in doubt": 0.0,
+    "edited": -1.0,
+    "reworded": -2.0,
+    "worth a look": -2.0,
+}
 _SCORE_OF_ONE_ODD = 0.04
 # Under these odds a pair is read no further, unless its steps are nearly the same words and so need a reason.
 WORTH_A_LOOK, _NEAR_COPY = -6.0, 0.8
@@ -48,7 +54,7 @@ def read_pair(ours: Behaviour, theirs: Behaviour, screened: bool = True) -> Read
     if screened and not is_close and odds("worth a look", signals) < WORTH_A_LOOK:
         return Reading("worth a look", signals)
     signals |= difference_signals(ours, theirs)
-    opposed = other_codes(pairing) if pairing else opposed_steps(ours, theirs)
+    opposed = (other_codes(pairing) if pairing else opposed_steps(ours, theirs)) or other_case(ours, theirs)
     conflicts = tuple(found for found in (opposed_titles(ours, theirs), opposed) if found)
     if pairing is None:
         return Reading("edited" if signals["same title"] else "reworded", signals, conflicts)
@@ -65,7 +71,7 @@ def read_pair(ours: Behaviour, theirs: Behaviour, screened: bool = True) -> Read
             pairing,
             renaming.changes,
         )
-    return Reading("renamed", signals, conflicts, pairing, renaming.changes)
+    return Reading("in doubt" if conflicts else "renamed", signals, conflicts, pairing, renaming.changes)
 
 
 def compare_behaviour(ours: Behaviour, theirs: Behaviour, similarity: float) -> Evidence:

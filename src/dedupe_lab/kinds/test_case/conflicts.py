@@ -25,6 +25,16 @@ def opposed_titles(ours: Behaviour, theirs: Behaviour) -> Conflict | None:
     return Conflict("title", found.ours, found.theirs) if found else None
 
 
+def other_case(ours: Behaviour, theirs: Behaviour) -> Conflict | None:
+    """Where a Background acts, it is the test, and titles such as "result" only say which part of it is checked."""
+    if not (ours.acts_in_background and theirs.acts_in_background):
+        return None
+    sides = (ours, theirs), (theirs, ours)
+    only = [next((s for s in one.background if s.content not in other.contents), None) for one, other in sides]
+    here, there = (shorten(f"{step.text} {step.argument}", 90) if step else "(nothing)" for step in only)
+    return Conflict("case that the Background runs", here, there) if any(only) else None
+
+
 def other_codes(pairing: Pairing) -> Conflict | None:
     rivals = (rival_facts(one.codes, other.codes) for one, other in pairing.pairs if one.text != other.text)
     return next((found[0] for found in rivals if found), None)

@@ -60,13 +60,13 @@ class Change:
 
 @dataclass(frozen=True)
 class Renaming:
-    """`kept` holds the values that stay as they are, each between spaces and in lower case."""
+    """`kept` holds the values that stay as they are, each between spaces."""
 
     changes: tuple[Change, ...]
     kept: str
 
     def is_also_kept(self, change: Change) -> bool:
-        return any(side and f" {side.casefold()} " in self.kept for side in (change.old, change.new))
+        return any(f" {side} " in self.kept for side in (change.old, change.new))
 
     def comes_from_input(self, change: Change) -> bool:
         """An outcome may repeat an input in another spelling, as a title comes back in a link."""
@@ -88,7 +88,7 @@ def read_renaming(pairing: Pairing) -> Renaming:
                 change = changes.setdefault((here, there), Change(here, there))
                 change.steps.append(one)
                 change.is_in_command |= quote == "`"
-    return Renaming(tuple(changes.values()), f" {' '.join(kept).casefold()} ")
+    return Renaming(tuple(changes.values()), f" {' '.join(kept)} ")
 
 
 def _differences(old: str, new: str, kept: list[str]) -> Iterator[tuple[str, str]]:
@@ -135,12 +135,6 @@ def _doubts(ours: Behaviour, theirs: Behaviour, pairing: Pairing, renaming: Rena
         is_split = any((other.old == change.old) != (other.new == change.new) for other in named)
         if is_split or renaming.is_also_kept(change):
             yield change.conflict("renamed only in places", firm=False)
-    # Nothing shows on which side of a limit a number lies.
-    if not named and (lone := [change for change in renaming.changes if not change.is_echoed]):
-        yield lone[0].conflict("quantity", firm=False)
-    if any(one.acts_in_background for one in (ours, theirs)):
-        in_background = (c for c in renaming.changes if any(step in ours.background for step in c.steps))
-        yield from (change.conflict("case that the Background runs", firm=False) for change in in_background)
     # Whoever writes a title twice has seen both scenarios, so only a plain renaming is taken for a slip.
     if ours.title.is_written_from(theirs.title):
         unclear = (change for change in renaming.changes if change.is_number or not change.is_echoed)
@@ -160,17 +154,22 @@ def _point_of_test(change: Change, ours: Behaviour, theirs: Behaviour) -> str | 
         return "form of a value"
     if _SYNTAX.findall(old) != _SYNTAX.findall(new):
         return "option or layout"
-    if "".join(old.casefold().split()) == "".join(new.casefold().split()):
+    # Under one title, a name that is spelt anew wherever it stands was only corrected.
+    is_corrected = change.is_echoed and ours.title.key == theirs.title.key
+    if not is_corrected and "".join(old.casefold().split()) == "".join(new.casefold().split()):
         return "capitals or spaces"
+    words = [set(filter(is_content, terms(side))) for side in (old, new)]
     here, there = set(terms(old)) - set(terms(new)), set(terms(new)) - set(terms(old))
     if max(len(here), len(there)) <= _LONGEST_SWITCH:
         is_denied = lexicon.NEGATIONS.isdisjoint(here) != lexicon.NEGATIONS.isdisjoint(there)
         if is_denied or any(opposites(term) & there for term in here):
             return "opposite"
-    for words, one, other in ((here, ours, theirs), (there, theirs, ours)):
-        # One word of an address or a sentence can be in a title by chance.
-        if words and len(_named(words, one, other)) >= len(set(filter(is_content, words))) / 2 > 0:
-            return "value named in a title"
+    # One word of an address or a sentence can be in a title by chance.
+    if any(
+        len(_named(some, *sides)) * 2 >= len(some) > 0
+        for some, sides in zip(words, ((ours, theirs), (theirs, ours)), strict=True)
+    ):
+        return "value named in a title"
     return None
 
 

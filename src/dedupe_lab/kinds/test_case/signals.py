@@ -15,7 +15,7 @@ from dedupe_lab.kinds.test_case.renaming import Change, Renaming
 from dedupe_lab.kinds.test_case.steps import PHASES, Step
 from dedupe_lab.text import lexicon
 from dedupe_lab.text.alignment import unmatched
-from dedupe_lab.text.words import is_content, overlap, stem
+from dedupe_lab.text.words import overlap
 
 Signals = dict[str, float]
 # Of a very long scenario, this many steps or words that the other lacks are weighed.
@@ -192,10 +192,6 @@ def renaming_signals(ours: Behaviour, theirs: Behaviour, pairing: Pairing, renam
     counts = {
         "names echoed": sum(change.is_echoed for change in names),
         "names not echoed": len(lone),
-        "common words changed": sum(map(_is_common_word, names)),
-        "common words not echoed": sum(map(_is_common_word, lone)),
-        "changes in commands": sum(change.is_in_command and not change.is_echoed for change in changes),
-        "changes in the background": sum(any(step in ours.background for step in c.steps) for c in changes),
         "names changed in part": sum(_is_changed_in_part(change) for change in names),
         "numbers echoed": sum(change.is_echoed for change in numbers),
         "numbers not echoed": sum(change.is_input and not change.is_echoed for change in numbers),
@@ -213,7 +209,6 @@ def renaming_signals(ours: Behaviour, theirs: Behaviour, pairing: Pairing, renam
     return {
         **{name: math.log1p(count) for name, count in counts.items()},
         "share of values changed": sum(slots) / len(slots) if slots else 0,
-        "lengths of values": max((abs(math.log((len(c.old) + 2) / (len(c.new) + 2))) for c in changes), default=0),
         "title hints at a value": max(_hint(one, other, [*values, *extra]) for one, other, values in sides),
         "reordered": pairing.is_reordered,
         "extra step": bool(extra),
@@ -221,13 +216,6 @@ def renaming_signals(ours: Behaviour, theirs: Behaviour, pairing: Pairing, renam
             pairing.extra and pairing.extra.template == s.template for s, _ in pairing.pairs
         ),
     }
-
-
-def _is_common_word(change: Change) -> bool:
-    """Such as a state, a format or a role, which the program under test may know."""
-    return all(
-        side.islower() and side.isalpha() and stem(side) in shipped_meanings() for side in (change.old, change.new)
-    )
 
 
 def _is_changed_in_part(change: Change) -> bool:
@@ -253,18 +241,3 @@ def _hint(one: Behaviour, other: Behaviour, values: Sequence[str]) -> float:
     meanings, titled = shipped_meanings(), sorted(set(one.title.terms) - set(other.title.terms))
     changed = meanings.directions(set(terms(" ".join(values)[:2000])) - other.vocabulary)
     return float(((meanings.directions(titled) @ changed.T) * meanings.weights(titled)[:, None]).max(initial=0))
-
-
-def phrase_signals(one: Step, other: Step) -> Signals:
-    """For two steps alone, whatever their values."""
-    ours, theirs = one.phrase_terms, other.phrase_terms
-    directions = unit(np.array([shipped_meanings().sum(ours), shipped_meanings().sum(theirs)]))
-    content = [{term for term in side if is_content(term)} for side in (ours, theirs)]
-    return {
-        "meaning": float(directions[0] @ directions[1]),
-        "frame": Indel.normalized_similarity(ours, theirs),
-        "length": math.log1p(min(map(len, content))),
-        "one adds to the other": content[0] < content[1] or content[1] < content[0],
-        "same words": content[0] == content[1],
-        **_lacking("words", [set(ours), set(theirs)], [set(theirs), set(ours)]),
-    }

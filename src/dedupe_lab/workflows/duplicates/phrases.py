@@ -11,15 +11,14 @@ from dedupe_lab.core.model import Record
 from dedupe_lab.core.tables import Table
 from dedupe_lab.kinds.test_case.behaviour import read_behaviour
 from dedupe_lab.kinds.test_case.meanings import DIMENSIONS, shipped_meanings, unit
-from dedupe_lab.kinds.test_case.phrases import chance_of_same_step, without_values
+from dedupe_lab.kinds.test_case.phrases import SAME_PHRASE, phrase_likeness, without_values
 from dedupe_lab.kinds.test_case.steps import Step
 from dedupe_lab.workflows.duplicates.findings import place_of
 from dedupe_lab.workflows.duplicates.suite import Suite
 
 COLUMNS = ("step", "uses", "location", "other_step", "other_uses", "other_location", "score")
-_LEAST_CHANCE = 0.7
 # The most phrases that one is compared with, and the least cosine that they have with it.
-_NEIGHBOURS, _LEAST_COSINE = 5, 0.7
+_NEIGHBOURS, _LEAST_COSINE = 10, 0.6
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class Phrase:
 
 
 def similar_phrases(suite: Suite) -> Table:
-    """Each phrase beside the likeliest of the more used ones. The most used come first."""
+    """Each phrase beside the most used one that says the same. The most used come first."""
     if suite.kind.name != "test_case":
         raise InputError(f"{suite.name} holds {suite.kind.name} records, and only test cases have steps")
     phrases = sorted(_phrases(suite.records), key=lambda phrase: (-phrase.uses, phrase.step.text))
@@ -42,11 +41,10 @@ def similar_phrases(suite: Suite) -> Table:
     for at, phrase in enumerate(phrases):
         cosines = directions[:at] @ directions[at]
         near = sorted(np.flatnonzero(cosines >= _LEAST_COSINE).tolist(), key=lambda place: -cosines[place])
-        chances = [(chance_of_same_step(phrase.step, phrases[place].step), -place) for place in near[:_NEIGHBOURS]]
-        chance, place = max(chances, default=(0.0, 0))
-        if chance >= _LEAST_CHANCE:
-            found.append((-place, at, round(chance, 2)))
-    rows = [(*_described(phrases[at]), *_described(phrases[place]), chance) for place, at, chance in sorted(found)]
+        alike = [(phrase_likeness(phrase.step, phrases[place].step), place) for place in near[:_NEIGHBOURS]]
+        if same := [(place, at, round(likeness, 2)) for likeness, place in alike if likeness >= SAME_PHRASE]:
+            found.append(min(same))
+    rows = [(*_described(phrases[at]), *_described(phrases[place]), score) for place, at, score in sorted(found)]
     return Table.of((dict(zip(COLUMNS, row, strict=True)) for row in rows), COLUMNS)
 
 
