@@ -54,6 +54,11 @@ class Change:
     def is_echoed(self) -> bool:
         return len(self.steps) > 1
 
+    @property
+    def is_made_up(self) -> bool:
+        """An address or a sentence, which no program has among its own words."""
+        return all(_form(side) == "address" or len(side.split()) > _LONGEST_SWITCH for side in (self.old, self.new))
+
     def conflict(self, name: str, firm: bool = True) -> Conflict:
         return Conflict(name, *(shorten(side, 60) or "(nothing)" for side in (self.old, self.new)), firm)
 
@@ -137,7 +142,7 @@ def _doubts(ours: Behaviour, theirs: Behaviour, pairing: Pairing, renaming: Rena
             yield change.conflict("renamed only in places", firm=False)
     # Whoever writes a title twice has seen both scenarios, so only a plain renaming is taken for a slip.
     if ours.title.is_written_from(theirs.title):
-        unclear = (change for change in renaming.changes if change.is_number or not change.is_echoed)
+        unclear = (change for change in renaming.changes if not (change.is_echoed or change.is_made_up))
         yield from (change.conflict("other values under like titles", firm=False) for change in unclear)
         if pairing.extra:
             yield _about_extra("further step under like titles", pairing.extra, ours, theirs, firm=False)
@@ -147,7 +152,7 @@ def _point_of_test(change: Change, ours: Behaviour, theirs: Behaviour) -> str | 
     old, new = change.old, change.new
     if not (old and new):
         return "added words"
-    forms = [found.lastgroup if (found := _FORMS.fullmatch(side)) else None for side in (old, new)]
+    forms = _form(old), _form(new)
     if forms[0] != forms[1]:
         return "boundary" if _BOUNDARIES.intersection(forms) else "form of a value"
     if not change.is_number and old.isascii() != new.isascii():
@@ -171,6 +176,10 @@ def _point_of_test(change: Change, ours: Behaviour, theirs: Behaviour) -> str | 
     ):
         return "value named in a title"
     return None
+
+
+def _form(value: str) -> str | None:
+    return found.lastgroup if (found := _FORMS.fullmatch(value)) else None
 
 
 def _named(words: set[str], one: Behaviour, other: Behaviour) -> set[str]:
