@@ -55,3 +55,6 @@ def main() -> None:
     except OSError as error:
         say(f"error: {error.filename2 or error.filename or 'the system refused'}: {error.strerror or error}")
         sys.exit(BAD_INPUT)
+    finally:
+        # The collections at exit would walk all those objects again.
+        gc.freeze()

@@ -62,6 +62,9 @@ class _Grouper:
         for members in self._ranked(arrival):
             best = members[0]
             evidence = best.evidence
+            # The groups left can be neither a match nor a link, and a link's lead is over one of the first two.
+            if len(others) > 1 and evidence.score < min(policy.link_threshold, policy.threshold):
+                break
             is_open = not matches or arrival.may_join_groups
             passes = is_open and evidence.score >= policy.threshold and not evidence.conflicts
             in_doubt = is_open and judge is not None and _is_in_doubt(evidence, judge, policy, passes, bool(matches))

@@ -39,10 +39,12 @@ def decide_remembering(engine: Engine, items: Sequence[Item]) -> list[Decision]:
     return decided
 
 
-def _as_saved(evidence: Evidence, with_signals: bool) -> tuple[object, ...]:
-    conflicts = [(one.name, one.ours, one.theirs, one.firm) for one in evidence.conflicts]
-    return evidence.similarity, evidence.score, conflicts, evidence.basis, evidence.signals if with_signals else {}
+def _as_saved(evidence: Evidence, may_link: bool) -> tuple[object, ...]:
+    """A check shows no signals, and of a pair too far apart for a link, nothing at all."""
+    conflicts = [(one.name, one.ours, one.theirs, one.firm) for one in evidence.conflicts if may_link or one.firm]
+    told = (evidence.basis * may_link, *conflicts) if may_link or conflicts else ()
+    return evidence.similarity, evidence.score, *told
 
 
-def _as_evidence(similarity: float, score: float, conflicts: list[Any], basis: str, signals: Any) -> Evidence:
-    return Evidence(similarity, score, tuple(Conflict(*one) for one in conflicts) if conflicts else (), basis, signals)
+def _as_evidence(similarity: float, score: float, basis: str = "", *conflicts: list[Any]) -> Evidence:
+    return Evidence(similarity, score, tuple(Conflict(*one) for one in conflicts) if conflicts else (), basis)

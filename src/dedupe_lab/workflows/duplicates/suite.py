@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,11 +26,14 @@ from dedupe_lab.workflows.corpus import Corpus, is_store
 
 @dataclass(frozen=True)
 class Suite:
+    """It `has_new_files` if it holds a .feature file that no earlier check has read as it is now."""
+
     name: str
     kind: Kind[Any]
     records: Sequence[Record]
     rejects: Sequence[Reject]
     checksum: Callable[[], str] = field(repr=False)
+    has_new_files: bool = False
 
 
 def read_suite(source: Source, settings: Settings) -> Suite:
@@ -42,14 +46,13 @@ def read_suite(source: Source, settings: Settings) -> Suite:
         if without := [path for path, files in held.items() if not files]:
             problem = "holds no .feature files, unlike the other paths" if without[0].exists() else "does not exist"
             raise InputError(f"{without[0]} {problem}")
-        records, rejects = _read_features(held, settings)
-        return Suite(name, KINDS["test_case"], records, rejects, lambda: digest([one.key for one in records]))
+        return _read_features(name, held, settings)
     if len(paths) > 1 and any(map(is_store, paths)):
         raise InputError("a store is checked on its own; give no other path with it")
     corpus = Corpus(source[0] if is_several and len(paths) == 1 else source, settings)
     kind, records, rejects = corpus.read()
     if len(paths) > 1:
-        return Suite(name, kind, records, rejects, lambda: digest([one.key for one in records]))
+        return Suite(name, kind, records, rejects, partial(_checksum_of, records))
     return Suite(corpus.name, kind, records, rejects, corpus.checksum)
 
 
@@ -70,7 +73,7 @@ def _named_files(held: dict[Path, list[Path]]) -> dict[str, Path]:
     return {name.as_posix(): named[name] for name in sorted(named)}
 
 
-def _read_features(held: dict[Path, list[Path]], settings: Settings) -> tuple[list[Record], list[Reject]]:
+def _read_features(suite_name: str, held: dict[Path, list[Path]], settings: Settings) -> Suite:
     files, cache = _named_files(held), JsonCache(settings.cache_dir, "scenarios")
     read_with = __version__, RULES_REVISION, settings.reading
     keys = {name: digest(read_with, name, _checksum(path)) for name, path in files.items()}
@@ -86,8 +89,12 @@ def _read_features(held: dict[Path, list[Path]], settings: Settings) -> tuple[li
             records.append(Record(record_id, "test_case", fields, content_hash, origin=clean(f"{path}:{line}")))
     cache.put(new)
     if not records:
-        raise InputError(str(rejects[0]) if rejects else f"{', '.join(map(str, held))}: no records")
-    return records, rejects
+        raise InputError(str(rejects[0]) if rejects else f"{suite_name}: no records")
+    return Suite(suite_name, KINDS["test_case"], records, rejects, partial(_checksum_of, records), bool(new))
+
+
+def _checksum_of(records: Sequence[Record]) -> str:
+    return digest([(record.id, record.fields) for record in records])
 
 
 def _parse(path: Path, name: str, settings: Settings) -> Iterator[Record | Reject]:
