@@ -32,6 +32,7 @@ bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/tuning.py "$(DATA)"
 	$(BIN)/python benchmarks/calibration.py "$(DATA)"
 	$(BIN)/python benchmarks/search.py "$(DATA)"
+	$(BIN)/python benchmarks/suites.py "$(DATA)"
 	$(BIN)/python benchmarks/speed.py "$(DATA)"
 	$(BIN)/python benchmarks/logs.py $(if $(LOGS),"$(LOGS)")
 	$(BIN)/python benchmarks/kills.py "$(DATA)"

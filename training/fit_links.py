@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from families import HELD_OUT_SETS, HERE, held_out_study, read_anchors
+from scenarios import HELD_OUT_SUITES, read_suites, suite_study
 from sklearn.linear_model import LogisticRegression
 
 from dedupe_lab.core.settings import DEFAULT_MODEL
@@ -49,7 +50,8 @@ def main() -> None:
     fit("PLAIN_PROSE", list(prose_studies(model=DEFAULT_MODEL)), PROSE_SIGNALS)
     for name, studied in STUDIED.items():
         folders = [SAMPLES / name, *(folder for pattern in studied for folder in sorted(data.glob(pattern)))]
-        fit(name.upper(), list(map(open_study, folders)), SIGNALS)
+        written = [suite_study(read_suites()[suite]) for suite in HELD_OUT_SUITES if name == "test_cases"]
+        fit(name.upper(), [*map(open_study, folders), *written], SIGNALS)
 
 
 if __name__ == "__main__":

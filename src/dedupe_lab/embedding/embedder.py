@@ -1,7 +1,6 @@
 """Unit vectors for texts. Each distinct text is encoded once, and the model loads only when one is new."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
 import numpy as np
@@ -22,12 +21,6 @@ class Embedder:
         self.texts_per_call = texts_per_call
         self.texts_encoded = 0
         self.dimensions: int | None = None
-
-    def start_loading(self) -> None:
-        """For a caller who expects a new text, and has other work first. A failure is raised when a text needs it."""
-        loader = ThreadPoolExecutor(1)
-        self._load = loader.submit(self._load).result
-        loader.shutdown(wait=False)
 
     @cached_property
     def _encoder(self) -> Encoder:

@@ -22,8 +22,6 @@ def find_duplicates(suite: Suite, settings: Settings, baseline: Baseline, with_a
     silencing = tag_names([settings.silence_tag]) if suite.kind.name == "test_case" else None
     records = [one for one in suite.records if not (silencing and silencing & tag_names(one.fields["tags"]))]
     engine = Engine(choose_policy(suite.kind, settings), settings)
-    if suite.has_new_files:
-        engine.embedder.start_loading()
     items = engine.items_of(records) if records else []
     decided = decide_remembering(engine, items)
     members = defaultdict(list)

@@ -26,14 +26,11 @@ from dedupe_lab.workflows.corpus import Corpus, is_store
 
 @dataclass(frozen=True)
 class Suite:
-    """It `has_new_files` if it holds a .feature file that no earlier check has read as it is now."""
-
     name: str
     kind: Kind[Any]
     records: Sequence[Record]
     rejects: Sequence[Reject]
     checksum: Callable[[], str] = field(repr=False)
-    has_new_files: bool = False
 
 
 def read_suite(source: Source, settings: Settings) -> Suite:
@@ -90,7 +87,7 @@ def _read_features(suite_name: str, held: dict[Path, list[Path]], settings: Sett
     cache.put(new)
     if not records:
         raise InputError(str(rejects[0]) if rejects else f"{suite_name}: no records")
-    return Suite(suite_name, KINDS["test_case"], records, rejects, partial(_checksum_of, records), bool(new))
+    return Suite(suite_name, KINDS["test_case"], records, rejects, partial(_checksum_of, records))
 
 
 def _checksum_of(records: Sequence[Record]) -> str:
