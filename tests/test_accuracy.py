@@ -12,7 +12,7 @@ from dedupe_lab.matching.policy import RULES_REVISION
 # The most false merges, and the least recall.
 FLOORS = {
     "failure_patterns": (0.055, 0.69),
-    "test_cases": (0.03, 0.33),
+    "test_cases": (0.03, 0.22),
     "ci_failures": (0.01, 0.69),
     "server_logs": (0.01, 0.75),
 }

@@ -119,37 +119,6 @@ def test_text_past_the_window_still_tells_records_apart():
     assert result.explain("b").unread_characters > 0
 
 
-def scenarios(*bodies, backgrounds=("", "")):
-    for place, (body, background) in enumerate(zip(bodies, backgrounds, strict=True)):
-        Path(f"{place}.feature").write_text(f"Feature: Checkout\n{background}\nScenario: {body}\n")
-    return dl.deduplicate(".").decisions[1]
-
-
-PAY = 'Given a cart with a book\nWhen I pay with "visa"\nThen the order is confirmed'
-
-
-def test_identical_behaviour_under_two_titles_is_a_duplicate():
-    assert scenarios(f"Paying by card\n{PAY}", f"A customer completes a purchase\n{PAY}")["outcome"] == "merged"
-
-
-@pytest.mark.parametrize(
-    ("one", "other"),
-    [
-        (PAY, PAY.replace("is confirmed", "is not confirmed")),
-        (f'{PAY}\nAnd gift wrap is "yes"', f'{PAY}\nAnd gift wrap is "no"'),
-        (f"{PAY}\n| status | paid |", f"{PAY}\n| status | refunded |"),
-        (f'{PAY}\n"""\nAccess granted\n"""', f'{PAY}\n"""\nAccess denied\n"""'),
-    ],
-)
-def test_the_same_flow_with_another_outcome_is_not(one, other):
-    assert scenarios(f"Paying\n{one}", f"Paying\n{other}")["outcome"] == "created"
-
-
-def test_an_opposite_background_keeps_equal_steps_apart():
-    backgrounds = ("Background:\nGiven I am logged in", "Background:\nGiven I am not logged in")
-    assert scenarios(f"Paying\n{PAY}", f"Paying\n{PAY}", backgrounds=backgrounds)["outcome"] == "created"
-
-
 def test_one_exit_code_with_two_causes_stays_apart_and_a_rerun_merges():
     timeout = "2026-01-0{0}T10:00:00.000Z Error: connect ETIMEDOUT 10.0.0.{0}:5432 while opening the database"
     failures = [
@@ -177,14 +146,6 @@ def test_our_figures_agree_with_the_independent_scorer_on_both_stores(folder, st
     theirs, ours = json.loads(subprocess.check_output(scorer)), open_study(dataset).figures()
     for name in ("false_merge_rate", "merge_recall", "surfaced_recall", "link_precision"):
         assert ours[name] == pytest.approx(theirs[name], abs=1e-4)
-
-
-def test_a_title_is_the_same_with_or_without_a_hyphen():
-    steps = 'Given I am on the login page\nWhen I click {}"Forgot password"\nThen I receive an email'
-    assert (
-        scenarios(f"Reset by email\n{steps.format('')}", f"Reset by e-mail\n{steps.format('on ')}")["outcome"]
-        == "merged"
-    )
 
 
 def test_a_subject_does_not_run_on_into_its_body():

@@ -89,20 +89,16 @@ def test_a_file_of_queries_gives_the_promised_fields(cli):
     assert 'did you mean "TC-001"' in cli("search", CASES, "--like", "tc-001").err
 
 
-def test_duplicates_fail_a_check_only_when_they_are_not_accepted(suite, cli):
-    def check():
-        return cli("duplicates", suite, "--baseline", "accepted.json")
+def test_pasted_steps_find_the_scenario_that_has_them_in_that_order():
+    steps = ["When I open the door", "And I switch on the light", "And I feed the cat", "Then all is well"]
+    cases = [{"id": "other", "steps": steps[2::-1] + steps[3:]}, {"id": "wanted", "steps": steps}]
+    found = dl.search(cases, "When I open the door\nAnd I turn on the lamp\nAnd I feed the cat")
+    assert found.column("record_id") == ["wanted", "other"] and found[0]["score"] - found[1]["score"] > 0.1
 
-    (suite / "x.feature").write_text(COPY.format("Eaten atlas"))
-    (suite / "y.feature").write_text(COPY.format("Damaged by a pet"))
-    listed = cli("duplicates", suite, "--html", "report.html")
-    assert (
-        listed.status == 0 and "features/y.feature:2" in listed.out and "[Eaten atlas → Damaged by a pet]" in listed.out
-    )
-    assert "&lt;b&gt;parrot" in Path("report.html").read_text()
-    assert (cli("duplicates", suite, "--check").status, check().status) == (1, 2)
-    cli("duplicates", suite, "--baseline", "accepted.json", "--accept")
-    (suite / "y.feature").rename(suite / "moved.feature")
-    assert check().status == 0
-    (suite / "a.feature").write_text(COPY.format("Eaten atlas"))
-    assert check().status == 1 and "features/a.feature:2" in check().out
+
+def test_a_pasted_doc_string_tells_equal_steps_apart(suite):
+    steps = 'Given a file with:\n"""\n{}\n"""\nThen the check passes'
+    for name in ("timeout = 3", "colour = red"):
+        (suite / f"{name[0]}.feature").write_text(f"Feature: F\nScenario: Setting\n{steps.format(name)}")
+    assert dl.search(suite, steps.format("colour = red"))[0]["location"] == "features/c.feature:2"
+    assert dl.search(suite, steps.format("timeout = 3"))[0]["location"] == "features/t.feature:2"

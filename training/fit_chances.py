@@ -17,7 +17,8 @@ from sklearn.metrics import average_precision_score
 from dedupe_lab.evaluation.study import Study, open_study
 from dedupe_lab.kinds.test_case.chances import BIAS, WEIGHTS_FILE
 from dedupe_lab.kinds.test_case.comparison import read_pair
-from dedupe_lab.kinds.test_case.signals import Signals, part_signals, written_signals
+from dedupe_lab.kinds.test_case.signals import Signals
+from dedupe_lab.kinds.test_case.signals.whole import part_signals, written_signals
 
 STUDIED = ("bdd-sylius", "bdd-aruba", "suite-sylius")
 # The penalty on the squares of the weights.

@@ -21,8 +21,8 @@ class JsonCache:
     def get(self, keys: Collection[str]) -> dict[str, Any]:
         def read(database: sqlite3.Connection) -> dict[str, Any]:
             query = "SELECT CAST(value AS BLOB), checksum FROM entries WHERE key = ?"
-            rows = ((key, *row) for key in keys for row in database.execute(query, (key,)))
-            return {key: json.loads(value) for key, value, checksum in rows if zlib.crc32(value or b"") == checksum}
+            rows = {key: row for key in keys for row in database.execute(query, (key,))}
+            return {key: json.loads(value) for key, (value, crc) in rows.items() if value and zlib.crc32(value) == crc}
 
         return self._file.run(read) or {}
 

@@ -10,13 +10,10 @@ from dedupe_lab.kinds.test_case.chances import Question, odds
 from dedupe_lab.kinds.test_case.conflicts import opposed_steps, opposed_titles, other_case, other_codes
 from dedupe_lab.kinds.test_case.pairing import Pairing, pair_steps
 from dedupe_lab.kinds.test_case.renaming import Change, deciding_values, read_renaming
-from dedupe_lab.kinds.test_case.signals import (
-    Signals,
-    difference_signals,
-    part_signals,
-    renaming_signals,
-    written_signals,
-)
+from dedupe_lab.kinds.test_case.signals import Signals
+from dedupe_lab.kinds.test_case.signals.differences import difference_signals
+from dedupe_lab.kinds.test_case.signals.values import renaming_signals
+from dedupe_lab.kinds.test_case.signals.whole import part_signals, written_signals
 from dedupe_lab.text.conflicts import first_difference
 from dedupe_lab.text.normalize import shorten
 
@@ -108,11 +105,11 @@ def _basis(reading: Reading, merges: bool) -> str:
     return f"the same steps but for {' and '.join(parts) or 'small words and punctuation'}"
 
 
-def sort_of(ours: Behaviour, theirs: Behaviour) -> str:
+def sort_of(ours: Behaviour, theirs: Behaviour, merged: bool) -> str:
     """How two scenarios that were merged or linked differ."""
     pairing = pair_steps(ours, theirs)
     if pairing is None:
         return "edited" if ours.title.key and ours.title.key == theirs.title.key else "reworded"
     if any(one.content != other.content for one, other in pairing.pairs):
-        return "renamed values"
+        return "renamed values" if merged else "other values"
     return "further set-up" if pairing.extra else "reordered" if pairing.is_reordered else "identical"

@@ -59,8 +59,13 @@ class Change:
         """An address or a sentence, which no program has among its own words."""
         return all(_form(side) == "address" or len(side.split()) > _LONGEST_SWITCH for side in (self.old, self.new))
 
+    @property
+    def is_plain_word(self) -> bool:
+        return not self.is_made_up and all(side.replace(" ", "").isalpha() for side in (self.old, self.new))
+
     def conflict(self, name: str, firm: bool = True) -> Conflict:
-        return Conflict(name, *(shorten(side, 60) or "(nothing)" for side in (self.old, self.new)), firm)
+        here, there = (shorten(side, 60) or "(nothing)" for side in (self.old, self.new))
+        return Conflict(name, here, there, firm)
 
 
 @dataclass(frozen=True)
@@ -76,11 +81,9 @@ class Renaming:
     def comes_from_input(self, change: Change) -> bool:
         """An outcome may repeat an input in another spelling, as a title comes back in a link."""
         inputs = [other for other in self.changes if other.is_input]
-        given = [{term for one in inputs for term in terms(side(one))} for side in (lambda c: c.old, lambda c: c.new)]
-        expected = [{term for term in terms(side) if not term[0].isdigit()} for side in (change.old, change.new)]
-        return bool(inputs) and all(
-            words - others <= known for words, others, known in zip(expected, expected[::-1], given, strict=True)
-        )
+        given = [set(terms(" ".join(side))) for side in ([c.old for c in inputs], [c.new for c in inputs])]
+        old, new = ({term for term in terms(side) if not term[0].isdigit()} for side in (change.old, change.new))
+        return bool(inputs) and old - new <= given[0] and new - old <= given[1]
 
 
 def read_renaming(pairing: Pairing) -> Renaming:
@@ -138,8 +141,13 @@ def _doubts(ours: Behaviour, theirs: Behaviour, pairing: Pairing, renaming: Rena
         if _EXTENSION.findall(change.old) != _EXTENSION.findall(change.new):
             yield change.conflict("file type", firm=False)
         is_split = any((other.old == change.old) != (other.new == change.new) for other in named)
-        if is_split or renaming.is_also_kept(change):
+        if is_split or any(other.new == change.old for other in named) or renaming.is_also_kept(change):
             yield change.conflict("renamed only in places", firm=False)
+    # A word that stands once may be one of the program's own, such as a button, a role or a subcommand.
+    renames = any(change.is_echoed or change.is_made_up for change in named)
+    for change in named:
+        if change.is_plain_word and not change.is_echoed and (change.is_in_command or not renames):
+            yield change.conflict("choice", firm=False)
     # Whoever writes a title twice has seen both scenarios, so only a plain renaming is taken for a slip.
     if ours.title.is_written_from(theirs.title):
         unclear = (change for change in renaming.changes if not (change.is_echoed or change.is_made_up))

@@ -62,7 +62,7 @@ def _behaviour(item: Item) -> Behaviour:
 
 def _sort(ours: Item, theirs: Item, finding: str) -> str:
     if ours.record.kind == "test_case":
-        return sort_of(_behaviour(ours), _behaviour(theirs))
+        return sort_of(_behaviour(ours), _behaviour(theirs), finding == "duplicate")
     return "identical" if finding == "duplicate" and ours.profile.fingerprint == theirs.profile.fingerprint else "alike"
 
 

@@ -55,7 +55,7 @@ def _described(phrase: Phrase) -> tuple[str, int, str]:
 def _phrases(records: Sequence[Record]) -> Iterator[Phrase]:
     """A Background's steps count once, however many scenarios run them."""
     uses: defaultdict[object, list[tuple[Step, str]]] = defaultdict(list)
-    counted = set()
+    counted: set[object] = set()
     for record in records:
         behaviour = read_behaviour(record.fields)
         file = record.fields["filename"] or place_of(record)[0], behaviour.feature.text

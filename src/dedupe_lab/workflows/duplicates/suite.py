@@ -74,7 +74,8 @@ def _read_features(suite_name: str, held: dict[Path, list[Path]], settings: Sett
     files, cache = _named_files(held), JsonCache(settings.cache_dir, "scenarios")
     read_with = __version__, RULES_REVISION, settings.reading
     keys = {name: digest(read_with, name, _checksum(path)) for name, path in files.items()}
-    known, new = cache.get(keys.values()), {}
+    known = cache.get(keys.values())
+    new: dict[str, Any] = {}
     records, rejects = [], []
     for name, path in files.items():
         if keys[name] not in known:
