@@ -37,5 +37,5 @@ PLAIN_PROSE = LinkOdds(
     },
     least_shown=0.35,
 )
-TEST_CASES = LinkOdds(-2.94, {"score": 4.09, "lead": 1.57, "firm conflict": -3.47, "doubtful conflict": -2.54})
+TEST_CASES = LinkOdds(-4.85, {"score": 7.25, "lead": 2.69, "firm conflict": 0.0, "doubtful conflict": -0.89})
 CI_FAILURES = LinkOdds(-0.18, {"score": 1.11, "lead": -0.44, "firm conflict": 0.0, "doubtful conflict": -0.22})
