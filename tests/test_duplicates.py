@@ -174,3 +174,18 @@ def test_steps_that_say_the_same_are_listed_with_their_uses(cli):
     ]
     assert list(dl.similar_steps("x.feature")) == rows
     assert "only test cases have steps" in cli("steps", PATTERNS).err
+
+
+def test_a_check_counts_only_between_the_same_actions():
+    steps = "When I log in\nThen I see {}\nWhen I log out\nThen I see {}"
+    longer = steps.format("nothing", "my name") + "\nAnd all is well"
+    feature("x.feature", ("Sessions", steps.format("my name", "nothing")), ("A mirror world", longer))
+    assert "contained" not in dl.duplicates("x.feature", advice=True).column("finding")
+
+
+def test_a_doc_string_cannot_give_a_ci_runner_a_command(cli):
+    steps = 'Given a log:\n"""\n::error::x\n##[error]y\n"""\n' + FEE
+    feature("x.feature", *((f"Fee for {who}", steps.format(who, 3, len(who))) for who in ("adults", "children")))
+    lines = cli("duplicates", "x.feature").out.splitlines()
+    assert any("error::x" in line for line in lines)
+    assert not any(line.lstrip().startswith("::") or "##[" in line for line in lines)

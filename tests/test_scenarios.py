@@ -62,6 +62,8 @@ def test_a_background_is_part_of_the_set_up():
     [
         ("Ordering a voucher\n", ORDER.replace("Teapot", "Voucher"), "value named in a title"),
         (OTHER, ORDER.replace(" 2 ", " 0 "), "boundary: 0 vs 2"),
+        (OTHER, ORDER.replace(" 2 ", " \u0660 "), "boundary"),
+        (OTHER, ORDER.replace("Teapot", "x" * 300), "boundary"),
         (OTHER, ORDER.replace(" 2 ", " -2 "), "boundary: -2 vs 2"),
         (OTHER, ORDER.replace('"Teapot"', '""'), "boundary: (empty) vs Teapot"),
         (OTHER, ORDER.replace("ann@example.com", "ann"), "form of a value"),
@@ -99,6 +101,11 @@ def test_an_equal_title_proves_nothing(one, other):
         ("When I lock the door", "And I push the door"),
         ("Given the alarm is enabled", "And the alarm is disabled"),
         ('Given "limit" is set to 1', 'And "limit" is set to 2'),
+        ('Given the theme is "light"', 'And the theme is "dark"'),
+        ('Given I log in as "guest"', 'And I log in as "admin"'),
+        ("Given a token is issued", "And 2 hours pass"),
+        ("Then I click save", "And I see the banner"),
+        ("* the file is open", "And the file is printed"),
         ("Given I run `tool init`", "And I run `tool clean`"),
     ],
 )
@@ -112,6 +119,33 @@ def test_steps_that_depend_on_each_other_must_keep_their_order(steps):
 def test_a_word_that_stands_once_is_no_renaming(step):
     decision = second(FIRST + ORDER + step.format("print"), OTHER + ORDER + step.format("archive"))
     assert decision["outcome"] == "created"
+
+
+@pytest.mark.parametrize(
+    "words", [("-v", "-V"), ("-5C", "5C"), ("--all", "all"), (".", ".."), (".5", "5"), ("ADMIN", "admin"), ("A", "")]
+)
+def test_marks_and_capitals_outside_quotes_count(words):
+    steps = [f"When I run tool {word}\nThen it succeeds" for word in words]
+    assert second(FIRST + steps[0], OTHER + steps[1])["outcome"] == "created"
+
+
+def test_odd_scenarios_are_compared_without_a_crash():
+    Path("odd.feature").write_text(
+        'Feature: F\nScenario: a\nThen I see …\nScenario: b\nThen I see "Done"\nScenario: c\nScenario: d\n', "utf-8"
+    )
+    assert not dl.duplicates("odd.feature", advice=True).column("finding").count("duplicate")
+    result = dl.deduplicate("odd.feature")
+    a, _, c, d = result.decisions.column("record_id")
+    assert "placeholder" in result.explain(a, c).summary and "placeholder" in result.explain(c, d).summary
+
+
+def test_an_earlier_releases_scorer_does_not_merge_other_steps():
+    policy = {"format": 1, "name": "calibrated", "rule": "guarded", "kind": "test_case", "model": "all-MiniLM-L6-v2"}
+    policy |= {"text_version": 1, "threshold": 0.6, "link_threshold": 0.3, "min_similarity": 0.6, "candidates": 8}
+    policy["scorer"] = {"intercept": -6, "weights": {"same title": 5, "steps": 5, "conflict: subject": -7}}
+    Path("policy.json").write_text(json.dumps(policy), "utf-8")
+    assert second(FIRST + ORDER, FIRST + in_order(1, 0, 2, 3, 4, 5), policy="policy.json")["outcome"] == "merged"
+    assert second(FIRST + ORDER, FIRST + ORDER.replace("receipt", "fax"), policy="policy.json")["outcome"] == "created"
 
 
 def test_a_step_stays_with_the_one_that_it_points_back_to():

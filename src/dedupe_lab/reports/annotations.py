@@ -27,7 +27,7 @@ def _message(finding: Finding, findings: Findings) -> str:
 
 def github_annotations(findings: Findings) -> Iterator[str]:
     """Accepted duplicates are left out."""
-    for finding in (one for one in findings.found if not one.accepted):
+    for finding in findings.to_annotate():
         level = _SARIF_LEVELS[finding.finding].replace("note", "notice")
         path, line = place_of(finding.ours)
         properties = f"file={printable(path).translate(_IN_PROPERTY)},line={line},title={FINDINGS[finding.finding][0]}"
@@ -49,8 +49,7 @@ def sarif(findings: Findings) -> dict[str, Any]:
             "relatedLocations": [_location(finding.theirs)],
             "partialFingerprints": {"pair/v1": digest(sorted([finding.ours.id, finding.theirs.id]))[:32]},
         }
-        for finding in findings.found
-        if not finding.accepted
+        for finding in findings.to_annotate()
     ]
     tool = {"driver": {"name": "dedupe-lab", "version": __version__, "rules": rules}}
     return {

@@ -12,7 +12,7 @@ from dedupe_lab.reports.blocks import Answer, Tile, render
 from dedupe_lab.reports.pages import provenance, write_page
 from dedupe_lab.text.diff import marked
 from dedupe_lab.workflows.deduplicate import rejects_table
-from dedupe_lab.workflows.duplicates.findings import FINDINGS, Finding, Findings, folder_of
+from dedupe_lab.workflows.duplicates.findings import FINDINGS, Finding, Findings, folder_of, is_from_feature_file
 from dedupe_lab.workflows.duplicates.phrases import similar_phrases
 
 _MOST_CARDS = 1000
@@ -79,4 +79,4 @@ def _card(group: Sequence[Finding], findings: Findings) -> Card:
 
 
 def _name(record: Record, title: str) -> str:
-    return printable(" · ".join(filter(None, [title, record.id * (".feature" not in record.origin), record.origin])))
+    return printable(" · ".join(filter(None, [title, record.id * (not is_from_feature_file(record)), record.origin])))

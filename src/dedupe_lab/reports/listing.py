@@ -1,5 +1,6 @@
 """A check's findings as text for a terminal."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from textwrap import indent, wrap
@@ -9,6 +10,8 @@ from dedupe_lab.workflows.duplicates.findings import FINDINGS, Finding, Findings
 
 # Of each finding but the duplicates, which are all shown.
 _MOST_SHOWN = 10
+# A CI runner takes a line that starts with "::", or holds "##[", for a command.
+_WORKFLOW_COMMAND = re.compile(r"(^[^\S\n]*:(?=:)|##(?=\[))", re.MULTILINE)
 _COLUMN_WIDTH = 56
 _LINES_OF_A_STEP = 8
 
@@ -23,7 +26,7 @@ def as_text(findings: Findings) -> str:
             lines += [*_told(group, findings), ""]
         if len(groups) > len(shown):
             lines += [f"{len(groups) - len(shown):,} more of these are in --html, or in --format csv --advice.", ""]
-    return printable("\n".join([*lines, findings.summary()]))
+    return _WORKFLOW_COMMAND.sub(r"\1 ", printable("\n".join([*lines, findings.summary()])))
 
 
 def _told(group: Sequence[Finding], findings: Findings) -> Iterator[str]:

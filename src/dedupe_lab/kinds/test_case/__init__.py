@@ -77,6 +77,7 @@ class CucumberCase(Kind[Behaviour]):
     defaults = Defaults(link_odds=TEST_CASES, link_threshold=0.6, min_similarity=0.35, candidates=12)
     twins = "identical Background, steps and examples"
     text_versions = (1, 2)
+    revision = 2
     relies_on_vectors = False
 
     def complete(self, fields: dict[str, Any]) -> dict[str, Any]:

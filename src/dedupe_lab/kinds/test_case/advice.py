@@ -1,16 +1,18 @@
 """Scenarios that are no duplicates, and could still be fewer: cases of one outline, and one inside another."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 from dedupe_lab.kinds.test_case.behaviour import Behaviour
 from dedupe_lab.kinds.test_case.steps import Step
 from dedupe_lab.text import lexicon
 from dedupe_lab.text.normalize import shorten
 
-# An outline with more columns is harder to read than its scenarios.
-_MOST_COLUMNS = 5
+# A larger outline is harder to read than its scenarios.
+_MOST_COLUMNS, _MOST_ROWS = 5, 30
 # How many of the latest outlines of one shape, or of the scenarios with one step, a scenario is tried against.
 _MOST_TRIED = 200
 _NO_NAME = lexicon.FUNCTION_WORDS | lexicon.NEGATIONS
@@ -30,12 +32,8 @@ def find_outlines(suite: Sequence[Behaviour]) -> Iterator[Outline]:
         if one.examples or not one.steps:
             continue
         outlines = by_shape[tuple(step.content for step in one.background), *map(_frame, one.steps)]
-        for places in outlines[-_MOST_TRIED:]:
-            # The first and the latest members stand for the rest, so a large outline costs no more than a small one.
-            if (
-                len(_columns([suite[at] for at in (*places[:1], *places[-_MOST_COLUMNS * 2 :], place)]))
-                <= _MOST_COLUMNS
-            ):
+        for places in (places for places in outlines[-_MOST_TRIED:] if len(places) < _MOST_ROWS):
+            if len(_columns([suite[at] for at in (*places, place)])) <= _MOST_COLUMNS:
                 places.append(place)
                 break
         else:
@@ -48,7 +46,7 @@ def find_outlines(suite: Sequence[Behaviour]) -> Iterator[Outline]:
 def _frame(step: Step) -> tuple[object, ...]:
     """Every command fits "I run `...`", so commands share a frame only if they start alike."""
     commands = [piece.strip("`").split()[:2] for piece in step.pieces[1::2] if piece[0] == "`"]
-    return step.template, step.argument, *(word for command in commands for word in command)
+    return step.shape, step.argument, *(word for command in commands for word in command)
 
 
 def _columns(members: Sequence[Behaviour]) -> list[tuple[str, ...]]:
@@ -59,12 +57,13 @@ def _columns(members: Sequence[Behaviour]) -> list[tuple[str, ...]]:
 
 def _outline_text(members: Sequence[Behaviour]) -> str:
     names: dict[tuple[str, ...], str] = {}
+    literal = re.findall(r"<([^<>]+)>", " ".join(step.as_written for step in members[0].steps))
     lines = []
     for steps in zip(*(one.steps for one in members), strict=True):
         pieces = list(steps[0].pieces)
         for slot, column in enumerate(zip(*(step.values for step in steps), strict=True)):
             if len(set(column)) > 1:
-                name = names.setdefault(column, _column_name(steps[0], 2 * slot + 1, list(names.values())))
+                name = names.setdefault(column, _column_name(steps[0], 2 * slot + 1, [*names.values(), *literal]))
                 quote = pieces[2 * slot + 1][0] if pieces[2 * slot + 1][0] in "\"'`" else ""
                 pieces[2 * slot + 1] = f"{quote}<{name}>{quote}"
         lines += [f"  {steps[0].keyword}{''.join(pieces)}", *(f"    {line}" for line in steps[0].argument_lines)]
@@ -85,13 +84,22 @@ def _column_name(step: Step, piece: int, taken: Sequence[str]) -> str:
 
 
 def contains(longer: Behaviour, shorter: Behaviour) -> bool:
-    """The longer has every step of the shorter, and takes the same actions in the same order."""
+    """The longer has every step of the shorter, its actions in one order, and the rest between the same actions."""
     if not (len(longer.run) > len(shorter.run) > 1 and shorter.contents <= longer.contents):
         return False
     if longer.example_rows != shorter.example_rows or not shorter.phases["assertion"]:
         return False
-    actions = (step.content for step in longer.run)
-    return all(step.content in actions for step in shorter.phases["action"])
+    done: list[set[object]] = [set()]
+    waiting = [step.content for step in shorter.phases["action"]]
+    for step in longer.run:
+        if waiting[:1] == [step.content]:
+            waiting.pop(0)
+            done.append(set())
+        else:
+            done[-1].add(step.content)
+    actions_before = accumulate(step.phase == "action" for step in shorter.run)
+    others = ((step, count) for step, count in zip(shorter.run, actions_before, strict=True) if step.phase != "action")
+    return not waiting and all(step.content in done[count] for step, count in others)
 
 
 def describe_containment(longer: Behaviour, shorter: Behaviour) -> str:

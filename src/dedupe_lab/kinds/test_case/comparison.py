@@ -7,7 +7,7 @@ from dedupe_lab.core.model import Conflict, Evidence
 from dedupe_lab.kinds.test_case.advice import contains
 from dedupe_lab.kinds.test_case.behaviour import Behaviour
 from dedupe_lab.kinds.test_case.chances import Question, odds
-from dedupe_lab.kinds.test_case.conflicts import opposed_steps, opposed_titles, other_case, other_codes
+from dedupe_lab.kinds.test_case.conflicts import opposed_steps, opposed_titles, other_case, other_codes, other_steps
 from dedupe_lab.kinds.test_case.pairing import Pairing, pair_steps
 from dedupe_lab.kinds.test_case.renaming import Change, deciding_values, read_renaming
 from dedupe_lab.kinds.test_case.signals import Signals
@@ -72,6 +72,8 @@ def read_pair(ours: Behaviour, theirs: Behaviour, screened: bool = True) -> Read
 
 
 def compare_behaviour(ours: Behaviour, theirs: Behaviour, similarity: float) -> Evidence:
+    if not (ours.run and theirs.run):
+        return Evidence(similarity, 0.0, basis="a scenario has no steps")
     reading = read_pair(ours, theirs)
     conflicts, pairing, weighed = reading.conflicts, reading.pairing, odds(reading.question, reading.signals)
     if pairing and not conflicts and not (reading.changes or pairing.extra):
@@ -83,6 +85,8 @@ def compare_behaviour(ours: Behaviour, theirs: Behaviour, similarity: float) -> 
     if score >= LINK and reading.question == "reworded" and (contains(ours, theirs) or contains(theirs, ours)):
         # That is advice, and no possible duplicate.
         score = LINK - 0.005
+    if not (pairing or conflicts):
+        conflicts = (other_steps(ours, theirs),)
     if ours.style == "machine":
         conflicts = (first_difference("machine text", ours.fingerprint, theirs.fingerprint), *conflicts)
     signals = {name: round(float(value), 4) for name, value in reading.signals.items()}
@@ -112,4 +116,6 @@ def sort_of(ours: Behaviour, theirs: Behaviour, merged: bool) -> str:
         return "edited" if ours.title.key and ours.title.key == theirs.title.key else "reworded"
     if any(one.content != other.content for one, other in pairing.pairs):
         return "renamed values" if merged else "other values"
+    if ours.example_rows != theirs.example_rows:
+        return "other values"
     return "further set-up" if pairing.extra else "reordered" if pairing.is_reordered else "identical"

@@ -13,6 +13,7 @@ from dedupe_lab.text.conflicts import rival_facts
 from dedupe_lab.text.normalize import shorten
 from dedupe_lab.text.words import opposites, stem
 
+OTHER_STEPS = "other steps"
 _SAME_STEP = 0.7
 
 
@@ -33,6 +34,15 @@ def other_case(ours: Behaviour, theirs: Behaviour) -> Conflict | None:
     only = [next((s for s in one.background if s.content not in other.contents), None) for one, other in sides]
     here, there = (shorten(f"{step.text} {step.argument}", 90) if step else "(nothing)" for step in only)
     return Conflict("case that the Background runs", here, there) if any(only) else None
+
+
+def other_steps(ours: Behaviour, theirs: Behaviour) -> Conflict:
+    """What keeps scenarios of two shapes apart at any threshold, until a judge or a scorer that knows it says more."""
+    sides = (ours, theirs), (theirs, ours)
+    only = [next((step.text for step in one.run if step.content not in other.contents), "") for one, other in sides]
+    if not any(only):
+        return Conflict("order of steps", "one order", "another that may matter", firm=False)
+    return Conflict(OTHER_STEPS, shorten(only[0], 90) or "(nothing)", shorten(only[1], 90) or "(nothing)", firm=False)
 
 
 def other_codes(pairing: Pairing) -> Conflict | None:

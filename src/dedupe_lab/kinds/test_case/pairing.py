@@ -7,10 +7,13 @@ from itertools import combinations, groupby
 from operator import attrgetter
 
 from dedupe_lab.kinds.test_case.behaviour import Behaviour
-from dedupe_lab.kinds.test_case.steps import Step
+from dedupe_lab.kinds.test_case.steps import Step, words_of
 from dedupe_lab.text import alignment
 
 _POINTS_BACK = frozenset("this that these those it its they their them he his him she her".split())
+_ADDS_A_THING = frozenset("a an another has have there add added create created".split())
+_ONLY_OBSERVES = frozenset("should shouldn must will can cannot do don am have see get receive".split())
+_TIME_PASSES = frozenset("pass passes passed wait waits waited later elapse elapses elapsed".split())
 # Past this many steps in a row, they must be in one order.
 _LONGEST_SHUFFLE = 60
 
@@ -80,33 +83,46 @@ def _places(ours: Sequence[Step], theirs: Sequence[Step]) -> dict[int, int]:
 
 def _may_reorder(steps: Sequence[Step], places: dict[int, int]) -> bool:
     swapped = ((steps[at], steps[later]) for at, later in combinations(places, 2) if places[at] > places[later])
-    if any(one.phase == "setup" and _interfere(one, other) for one, other in swapped):
+    if any(_may_act(one) or _may_act(other) or _interfere(one, other) for one, other in swapped):
         return False
     here, there = _contexts(steps, list(places)), _contexts(steps, sorted(places, key=places.__getitem__))
     return all(here[at] == there[at] for at in here.keys() & there.keys())
 
 
+def _may_act(step: Step) -> bool:
+    """A step with no keyword may be any sort, and a Given or a Then may be a When in disguise."""
+    if step.keyword.strip() in ("", "*") or not _TIME_PASSES.isdisjoint(step.template.split()):
+        return True
+    return step.phase == "assertion" and step.words[:1] == ("i",) and _ONLY_OBSERVES.isdisjoint(step.words[1:3])
+
+
 def _interfere(one: Step, other: Step) -> bool:
     """The later of two such steps decides the state: two commands, two values for one thing, or doing and undoing."""
+    if one.phase != "setup":
+        return False
     if "`" in one.text and "`" in other.text:
         return True
-    if one.template == other.template:
-        # Steps that differ in the thing that they name first, such as two products at one price, leave each other be.
-        return one.values[:1] == other.values[:1]
-    return bool(alignment.antonym(one.wording, other.wording) or alignment.negation(one.wording, other.wording))
+    if one.template != other.template:
+        return bool(alignment.antonym(one.wording, other.wording) or alignment.negation(one.wording, other.wording))
+    # Two steps of one phrase leave each other be if each adds a thing, or says something about the thing that it names.
+    adds = not _ADDS_A_THING.isdisjoint(words_of(one.pieces[0]))
+    describes = one.words[:1] != ("i",) and bool("".join(one.pieces[2:]).strip())
+    return one.values[:1] == other.values[:1] or not (adds or describes)
 
 
 def _contexts(steps: Sequence[Step], order: Sequence[int]) -> dict[int, int]:
-    """The step that each "it" or "I" rests on, where a phrase comes twice and so there is a choice."""
+    """The step that each "it" or "I" rests on, where there is more than one that it could."""
     repeated = Counter(steps[at].template for at in order)
+    introducing = [at for at in order if not {"a", "an"}.isdisjoint(steps[at].words) and not _points_back(steps[at])]
     contexts = {}
     for position, at in enumerate(order):
-        points_back = _points_back(steps[at])
+        step = steps[at]
         for earlier in reversed(order[:position]):
             source = steps[earlier]
-            is_choice = repeated[source.template] > 1 and source.template != steps[at].template
-            same_actor = source.phase == "setup" and source.words[:1] == steps[at].words[:1] == ("i",)
-            if is_choice and not _points_back(source) and (points_back or same_actor):
+            is_repeated = repeated[source.template] > 1 and source.template != step.template
+            same_actor = source.phase == "setup" and source.words[:1] == step.words[:1] == ("i",)
+            is_meant = is_repeated and not _points_back(source) and (same_actor or _points_back(step))
+            if is_meant or (step.words[:1] == ("it",) and earlier in introducing and len(introducing) > 1):
                 contexts[at] = earlier
                 break
     return contexts

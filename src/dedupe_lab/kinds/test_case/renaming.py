@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from dedupe_lab.core.model import Conflict
 from dedupe_lab.kinds.test_case.behaviour import Behaviour
@@ -25,7 +26,9 @@ _FORMS = re.compile(
 _BOUNDARIES = frozenset({"empty", "zero", "negative"})
 _SYNTAX = re.compile(r"(?<!\S)--?[A-Za-z][\w-]*|[|{}\[\]=<>*&;\\]")
 _EXTENSION = re.compile(r"(?<!\S)[\w-]+(\.[a-z]{1,5})(?!\S)")
-_MOST_TOKENS = 5000
+_MOST_TOKENS, _MOST_CHANGES = 5000, 100
+# A value this long, in the place of one a quarter of its length, tests a limit.
+_VERY_LONG = 64
 # A value of more words than this is free text, in which a "no" switches nothing.
 _LONGEST_SWITCH = 2
 
@@ -78,12 +81,15 @@ class Renaming:
     def is_also_kept(self, change: Change) -> bool:
         return any(f" {side} " in self.kept for side in (change.old, change.new))
 
+    @cached_property
+    def _input_terms(self) -> list[set[str]]:
+        inputs = [change for change in self.changes if change.is_input]
+        return [set(terms(" ".join(side))) for side in ([c.old for c in inputs], [c.new for c in inputs])]
+
     def comes_from_input(self, change: Change) -> bool:
         """An outcome may repeat an input in another spelling, as a title comes back in a link."""
-        inputs = [other for other in self.changes if other.is_input]
-        given = [set(terms(" ".join(side))) for side in ([c.old for c in inputs], [c.new for c in inputs])]
         old, new = ({term for term in terms(side) if not term[0].isdigit()} for side in (change.old, change.new))
-        return bool(inputs) and old - new <= given[0] and new - old <= given[1]
+        return any(self._input_terms) and old - new <= self._input_terms[0] and new - old <= self._input_terms[1]
 
 
 def read_renaming(pairing: Pairing) -> Renaming:
@@ -121,6 +127,9 @@ def _differences(old: str, new: str, kept: list[str]) -> Iterator[tuple[str, str
 
 def deciding_values(ours: Behaviour, theirs: Behaviour, pairing: Pairing, renaming: Renaming) -> Iterator[Conflict]:
     """Why the differences are no mere renaming. The firm reasons come first."""
+    if len(renaming.changes) > _MOST_CHANGES:
+        yield renaming.changes[0].conflict(f"one of over {_MOST_CHANGES} other values", firm=False)
+        return
     for change in renaming.changes:
         if name := _point_of_test(change, ours, theirs):
             yield change.conflict(name)
@@ -143,6 +152,11 @@ def _doubts(ours: Behaviour, theirs: Behaviour, pairing: Pairing, renaming: Rena
         is_split = any((other.old == change.old) != (other.new == change.new) for other in named)
         if is_split or any(other.new == change.old for other in named) or renaming.is_also_kept(change):
             yield change.conflict("renamed only in places", firm=False)
+    # Small numbers are often equal by chance.
+    at_limit = (c for c in renaming.changes if c.is_number and c.is_input and min(len(c.old), len(c.new)) > 1)
+    yield from (
+        change.conflict("equal to another number", False) for change in at_limit if renaming.is_also_kept(change)
+    )
     # A word that stands once may be one of the program's own, such as a button, a role or a subcommand.
     renames = any(change.is_echoed or change.is_made_up for change in named)
     for change in named:
@@ -163,6 +177,8 @@ def _point_of_test(change: Change, ours: Behaviour, theirs: Behaviour) -> str | 
     forms = _form(old), _form(new)
     if forms[0] != forms[1]:
         return "boundary" if _BOUNDARIES.intersection(forms) else "form of a value"
+    if max(len(old), len(new)) >= max(_VERY_LONG, 4 * min(len(old), len(new))):
+        return "boundary"
     if not change.is_number and old.isascii() != new.isascii():
         return "form of a value"
     if _SYNTAX.findall(old) != _SYNTAX.findall(new):
@@ -187,7 +203,8 @@ def _point_of_test(change: Change, ours: Behaviour, theirs: Behaviour) -> str | 
 
 
 def _form(value: str) -> str | None:
-    return found.lastgroup if (found := _FORMS.fullmatch(value)) else None
+    in_ascii = "".join(str(int(character)) if character.isdecimal() else character for character in value)
+    return found.lastgroup if (found := _FORMS.fullmatch(in_ascii)) else None
 
 
 def _named(words: set[str], one: Behaviour, other: Behaviour) -> set[str]:

@@ -8,7 +8,7 @@ import regex
 
 from dedupe_lab.kinds.test_case.meanings import Vector, shipped_meanings, terms, unit
 from dedupe_lab.text import lexicon
-from dedupe_lab.text.normalize import collapse, plain_punctuation
+from dedupe_lab.text.normalize import plain_punctuation
 from dedupe_lab.text.values import parse
 from dedupe_lab.text.wording import Wording, read_wording
 from dedupe_lab.text.words import symbols
@@ -25,7 +25,8 @@ _VALUE_OR_NAME = re.compile(
     rf"({_MARKED}|(?<![\w-])(?!(?:The|An|My|It|No|Not)\b)[A-Z][a-z]+(?: [A-Z][a-z]+)*(?![\w-]))"
 )
 _ENGLISH_KEYWORDS = frozenset({"given", "when", "then", "and", "but"})
-_PIECE = regex.compile(r"[\p{L}\p{N}\p{M}]+|[^\s.,:;'-]")
+_SPACES = re.compile(r"\s+")
+_SENTENCE_MARK = re.compile(r"(?<=[^\s.])[.,:;](?=\s|$)")
 _WORD = regex.compile(r"[\p{L}\p{N}\p{M}]+")
 _ARGUMENT_WORDS = 2000
 _ARGUMENT_CHARACTERS = 1500
@@ -42,7 +43,7 @@ class Step:
     Attributes:
         argument: Its table or doc string.
         pieces: The text, cut so that every second piece is a value with its quotes.
-        template: The phrase with a slot for each value, whatever its capitals, articles and punctuation.
+        template: The phrase with a slot for each value, without its articles and punctuation.
         values: What fills the slots, without quotes.
     """
 
@@ -55,8 +56,9 @@ class Step:
     values: tuple[str, ...]
 
     @cached_property
-    def shape(self) -> tuple[str, bool]:
-        return self.template, bool(self.argument)
+    def shape(self) -> tuple[str, int, bool]:
+        """A phrase may hold the slot's own character, so the values are counted."""
+        return self.template, len(self.values), bool(self.argument)
 
     @cached_property
     def content(self) -> tuple[str, tuple[str, ...], str]:
@@ -118,12 +120,16 @@ def words_of(text: str) -> tuple[str, ...]:
 # Suites repeat their steps, so most are read once.
 @lru_cache(maxsize=50_000)
 def read_step(keyword: str, text: str, phase: str, argument: str) -> Step:
-    text = collapse(plain_punctuation(text))
-    pieces = (_VALUE_OR_NAME if keyword.strip().casefold() in _ENGLISH_KEYWORDS else _VALUE).split(text)
+    pieces = (_VALUE_OR_NAME if keyword.strip().casefold() in _ENGLISH_KEYWORDS else _VALUE).split(
+        plain_punctuation(text).strip()
+    )
+    pieces[::2] = [_SPACES.sub(" ", piece) for piece in pieces[::2]]
     values = tuple(piece[1:-1] if piece[0] in "\"'`" else piece for piece in pieces[1::2])
-    return Step(keyword, text, argument, phase, tuple(pieces), _template(f" {SLOT} ".join(pieces[::2])), values)
+    return Step(keyword, "".join(pieces), argument, phase, tuple(pieces), _template(SLOT.join(pieces[::2])), values)
 
 
 @lru_cache(maxsize=20_000)
 def _template(phrase: str) -> str:
-    return " ".join(piece for piece in _PIECE.findall(phrase.casefold()) if piece not in ("a", "an", "the"))
+    """Only a sentence's first capital and its punctuation go. `-V`, `ADMIN` and `.env` stay as they are."""
+    words = _SENTENCE_MARK.sub("", phrase[:1].lower() + phrase[1:]).split()
+    return " ".join(word for word in words[:-1] if word not in ("a", "an", "the")) + f" {''.join(words[-1:])}"

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from dedupe_lab.core.model import Decision, Match, describe
 from dedupe_lab.core.settings import Settings
 from dedupe_lab.kinds.test_case import advice
 from dedupe_lab.kinds.test_case.behaviour import Behaviour, read_behaviour
 from dedupe_lab.kinds.test_case.comparison import sort_of
+from dedupe_lab.kinds.test_case.conflicts import OTHER_STEPS
 from dedupe_lab.matching.items import Item
 from dedupe_lab.search.filters import tag_names
 from dedupe_lab.workflows.duplicates.baseline import Baseline
@@ -38,7 +40,7 @@ def find_duplicates(suite: Suite, settings: Settings, baseline: Baseline, with_a
             match.group_id,
             ours.record,
             theirs.record,
-            describe(match).removeprefix(f"{match.record_id} "),
+            _reason(match, ours),
             match.evidence.score,
             match.likelihood,
             accepted=name == "duplicate" and new.isdisjoint([ours.record.key, theirs.record.key]),
@@ -52,6 +54,15 @@ def find_duplicates(suite: Suite, settings: Settings, baseline: Baseline, with_a
     if with_advice and suite.kind.name == "test_case":
         found += _advice(items, decided)
     return Findings(found, groups, suite, engine.policy, len(suite.records) - len(records))
+
+
+def _reason(match: Match, item: Item) -> str:
+    """A scenario's other steps are shown side by side, so its reason says what the two share instead."""
+    evidence = match.evidence
+    if item.record.kind == "test_case":
+        told = [evidence.basis, *(str(one) for one in evidence.conflicts if one.name != OTHER_STEPS)]
+        match = replace(match, evidence=replace(evidence, conflicts=(), basis="; ".join(filter(None, told))))
+    return describe(match).removeprefix(f"{match.record_id} ")
 
 
 def _behaviour(item: Item) -> Behaviour:

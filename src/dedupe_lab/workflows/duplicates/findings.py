@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, takewhile
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from dedupe_lab.core.model import Record
@@ -12,6 +12,7 @@ from dedupe_lab.kinds.base import Kind
 from dedupe_lab.kinds.test_case.alignment import line_up
 from dedupe_lab.kinds.test_case.behaviour import read_behaviour
 from dedupe_lab.matching.policy import Policy
+from dedupe_lab.sources.features import is_feature_file
 from dedupe_lab.text.diff import differences
 from dedupe_lab.workflows.duplicates.suite import Suite
 
@@ -50,7 +51,7 @@ class Finding:
         for prefix, record in (("", self.ours), ("other_", self.theirs)):
             row |= {f"{prefix}record_id": record.id, f"{prefix}location": record.origin}
             row[f"{prefix}title"] = kind.title(record)
-        return row | {"differences": differences(kind.full_text(self.theirs), kind.full_text(self.ours))}
+        return row | {"differences": differences(_compared_text(self.theirs, kind), _compared_text(self.ours, kind))}
 
     def steps_side_by_side(self) -> list[tuple[str, str]]:
         """Ours beside theirs. The steps that both Backgrounds start with are left out."""
@@ -65,11 +66,23 @@ class Finding:
         return [*rows, (examples[0], examples[1])] if any(examples) else rows
 
 
+def _compared_text(record: Record, kind: Kind[Any]) -> str:
+    """Of a scenario, neither its keywords nor where its Background ends make a difference."""
+    if record.kind != "test_case":
+        return kind.full_text(record)
+    behaviour = read_behaviour(record.fields)
+    steps = (f"{step.text} {step.argument}" for step in behaviour.run)
+    return "\n".join([record.fields["summary"], *steps, *behaviour.examples])
+
+
+def is_from_feature_file(record: Record) -> bool:
+    return record.kind == "test_case" and is_feature_file(Path(record.origin.rpartition(":")[0]))
+
+
 def place_of(record: Record) -> tuple[str, int]:
     """The file and the line. A scenario's file is named from the repository's root."""
     path, _, line = record.origin.rpartition(":")
-    is_feature = record.kind == "test_case" and path.lower().endswith((".feature", ".feature.md"))
-    return record.fields["filename"] if is_feature else path, int(line) if line.isdecimal() else 1
+    return record.fields["filename"] if is_from_feature_file(record) else path, int(line) if line.isdecimal() else 1
 
 
 def folder_of(record: Record) -> str:
@@ -98,6 +111,11 @@ class Findings:
         if finding in ("duplicate", "outline"):
             return [list(some) for _, some in groupby(self.of(finding), lambda one: one.group_id)]
         return [[one] for one in self.of(finding)]
+
+    def to_annotate(self) -> list[Finding]:
+        """What the baseline does not accept, with each outline once."""
+        outlines = {id(group[0]) for group in self.grouped("outline")}
+        return [one for one in self.found if not one.accepted and (one.finding != "outline" or id(one) in outlines)]
 
     @property
     def unaccepted(self) -> list[Finding]:

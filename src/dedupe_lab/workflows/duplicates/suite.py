@@ -62,11 +62,17 @@ def _feature_files(path: Path) -> list[Path]:
 def _named_files(held: dict[Path, list[Path]]) -> dict[str, Path]:
     """Each file once, under the name that its ids start with, in an order that the order of the paths leaves alone."""
     folders = {path: path if path.is_dir() else path.parent for path in held}
-    common = Path(os.path.commonpath([folder.resolve() for folder in folders.values()]))
-    named: dict[Path, Path] = {}
-    for path, files in held.items():
-        prefix = features.from_root(common) / folders[path].resolve().relative_to(common)
-        named |= {prefix / file.relative_to(folders[path]): file for file in files}
+    found: dict[Path, tuple[Path, Path]] = {}
+    for path in sorted(held, key=lambda path: len(folders[path].resolve().parts)):
+        folder, prefix = folders[path].resolve(), features.from_root(folders[path])
+        for file in held[path]:
+            within = file.relative_to(folders[path])
+            found.setdefault(folder / within, (prefix / within, file))
+    named = dict(found.values())
+    if len(named) < len(found):
+        # Folders of one name, outside a repository or in two.
+        common = os.path.commonpath(list(found))
+        named = {whole.relative_to(common): file for whole, (_, file) in found.items()}
     return {name.as_posix(): named[name] for name in sorted(named)}
 
 

@@ -14,7 +14,7 @@ from dedupe_lab.text.words import overlap
 
 
 def written_signals(ours: Behaviour, theirs: Behaviour) -> Signals:
-    """How alike the two are word for word. Calibrated policies weigh these by name, so none may go or change."""
+    """How alike the two are word for word. Calibrated policies weigh these by name, so none may go."""
     alike = {name: Indel.normalized_similarity(words, theirs.written[name]) for name, words in ours.written.items()}
     same_title = bool(ours.title.key) and ours.title.key == theirs.title.key
     same_feature = ours.feature.key == theirs.feature.key
