@@ -6,4 +6,4 @@
   files: \.feature(\.md)?$
   # A changed scenario may repeat one in any other file, so the whole suite is read.
   pass_filenames: false
-  args: [.]
+  args: [features]

@@ -71,3 +71,10 @@ def suite_study(suite: list[Labelled], varied: bool = False) -> Study:
     random.shuffle(rows)
     study = open_study(rows)
     return Study(replace(study.dataset, groups=groups, slices=slices), study.settings)
+
+
+def read_values() -> Iterator[tuple[bool, str, list[str], str]]:
+    """Whether a step's slot holds a choice and not example data, the text before it, its values, and the text after."""
+    for path in sorted((HERE / "values").glob("*.txt")):
+        for label, before, values, after in re.findall(r"(?m)^(\w+): (.*)\[\[(.*)\]\](.*)", path.read_text("utf-8")):
+            yield label == "choice", before, values.split("|"), after

@@ -204,7 +204,7 @@ def duplicates(
     """A row for each duplicate and possible duplicate, with both places and what differs.
 
     Args:
-        source: A path, dicts, a pandas or polars frame, or a store. A list of `Path` objects is several sources.
+        source: A path, dicts, a pandas or polars frame, or a store. A list of paths is several sources.
         baseline: A file of accepted duplicates, which fills the `accepted` column.
         advice: Add rows for the scenarios that could be one outline, and for those that another contains.
     """
@@ -225,7 +225,7 @@ def similar_steps(source: Source, **settings: Unpack[ReadingOptions]) -> Table:
     """A row for each step phrase that says the same as a more used one, with how often each is used.
 
     Args:
-        source: A path, dicts, a pandas or polars frame, or a store. A list of `Path` objects is several sources.
+        source: A path, dicts, a pandas or polars frame, or a store. A list of paths is several sources.
     """
     from dedupe_lab.workflows.deduplicate import warn_of
     from dedupe_lab.workflows.duplicates.phrases import similar_phrases

@@ -21,7 +21,8 @@ def _message(finding: Finding, findings: Findings) -> str:
     path, line = place_of(finding.theirs)
     other = f'"{findings.suite.kind.title(finding.theirs)}" ({path}:{line})'
     return printable(
-        f"{heading}: see {other}; {finding.reason}. {action}" + f"\n{finding.outline}" * bool(finding.outline)
+        f"{heading}: see {other}{'; ' * bool(finding.reason)}{finding.reason}. {action}"
+        + f"\n{finding.outline}" * bool(finding.outline)
     )
 
 
@@ -32,6 +33,9 @@ def github_annotations(findings: Findings) -> Iterator[str]:
         path, line = place_of(finding.ours)
         properties = f"file={printable(path).translate(_IN_PROPERTY)},line={line},title={FINDINGS[finding.finding][0]}"
         yield f"::{level} {properties}::{_message(finding, findings).translate(_IN_MESSAGE)}"
+    for reject in findings.suite.rejects:
+        place = f"file={printable(reject.source).translate(_IN_PROPERTY)},line={max(reject.row, 1)}"
+        yield f"::error {place},title=Set aside::{printable(reject.reason).translate(_IN_MESSAGE)}"
 
 
 def sarif(findings: Findings) -> dict[str, Any]:

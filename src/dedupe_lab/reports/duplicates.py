@@ -12,7 +12,14 @@ from dedupe_lab.reports.blocks import Answer, Tile, render
 from dedupe_lab.reports.pages import provenance, write_page
 from dedupe_lab.text.diff import marked
 from dedupe_lab.workflows.deduplicate import rejects_table
-from dedupe_lab.workflows.duplicates.findings import FINDINGS, Finding, Findings, folder_of, is_from_feature_file
+from dedupe_lab.workflows.duplicates.findings import (
+    FINDINGS,
+    Finding,
+    Findings,
+    folder_of,
+    is_from_feature_file,
+    label_of,
+)
 from dedupe_lab.workflows.duplicates.phrases import similar_phrases
 
 _MOST_CARDS = 1000
@@ -66,8 +73,8 @@ def _card(group: Sequence[Finding], findings: Findings) -> Card:
     likely = "" if first.likelihood is None else f"Likelihood {first.likelihood:.0%}, "
     folders = [PurePosixPath(folder_of(record)) for record in records]
     return Card(
-        f"{'Accepted. ' * first.accepted}{likely}{first.reason}",
-        [_name(record, kind.title(record) if is_scenario else "") for record in records],
+        f"{'Accepted. ' * first.accepted}{likely}{first.reason or first.row(kind)['reason']}",
+        [_name(record, label_of(record, kind) if is_scenario else "") for record in records],
         [] if first.outline else [marked(printable(theirs), printable(ours)) for ours, theirs in texts],
         first.outline and printable(first.outline),
         {

@@ -6,7 +6,7 @@ from itertools import zip_longest
 from textwrap import indent, wrap
 
 from dedupe_lab.core.tables import printable
-from dedupe_lab.workflows.duplicates.findings import FINDINGS, Finding, Findings
+from dedupe_lab.workflows.duplicates.findings import FINDINGS, Finding, Findings, label_of
 
 # Of each finding but the duplicates, which are all shown.
 _MOST_SHOWN = 10
@@ -25,7 +25,10 @@ def as_text(findings: Findings) -> str:
         for group in shown:
             lines += [*_told(group, findings), ""]
         if len(groups) > len(shown):
-            lines += [f"{len(groups) - len(shown):,} more of these are in --html, or in --format csv --advice.", ""]
+            lines += [
+                f'--html, or --format csv --advice, gives {len(groups) - len(shown):,} more "{name}" findings.',
+                "",
+            ]
     return _WORKFLOW_COMMAND.sub(r"\1 ", printable("\n".join([*lines, findings.summary()])))
 
 
@@ -37,17 +40,17 @@ def _told(group: Sequence[Finding], findings: Findings) -> Iterator[str]:
     elif first.likelihood is not None:
         heading += f", likelihood {first.likelihood:.0%}"
     yield f"{heading}. {action}"
-    yield f"  {first.theirs.origin}  {kind.title(first.theirs)}"
+    yield f"  {first.theirs.origin}  {label_of(first.theirs, kind)}"
     for finding in group:
-        yield f"  {finding.ours.origin}  {kind.title(finding.ours)}"
-        if finding.outline is None:
+        yield f"  {finding.ours.origin}  {label_of(finding.ours, kind)}"
+        if finding.reason and (finding.outline is None or finding is group[-1]):
             yield f"    {finding.reason}"
         if finding.finding == "possible" and kind.name == "test_case":
             yield from _in_columns(finding.steps_side_by_side())
         elif finding.finding in ("duplicate", "possible"):
             yield f"    differs: {finding.row(kind)['differences']}"
     if first.outline:
-        yield indent(first.outline, "  ")
+        yield indent(first.outline, "    ")
 
 
 def _in_columns(rows: Sequence[tuple[str, str]]) -> Iterator[str]:

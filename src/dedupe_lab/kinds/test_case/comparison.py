@@ -4,12 +4,13 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from dedupe_lab.core.model import Conflict, Evidence
-from dedupe_lab.kinds.test_case.advice import contains
 from dedupe_lab.kinds.test_case.behaviour import Behaviour
 from dedupe_lab.kinds.test_case.chances import Question, odds
 from dedupe_lab.kinds.test_case.conflicts import opposed_steps, opposed_titles, other_case, other_codes, other_steps
+from dedupe_lab.kinds.test_case.containment import contains
+from dedupe_lab.kinds.test_case.deciding import deciding_values, other_examples
 from dedupe_lab.kinds.test_case.pairing import Pairing, pair_steps
-from dedupe_lab.kinds.test_case.renaming import Change, deciding_values, read_renaming
+from dedupe_lab.kinds.test_case.renaming import Change, read_renaming
 from dedupe_lab.kinds.test_case.signals import Signals
 from dedupe_lab.kinds.test_case.signals.differences import difference_signals
 from dedupe_lab.kinds.test_case.signals.values import renaming_signals
@@ -28,6 +29,8 @@ _LINK_BARS: dict[Question, float] = {
     "worth a look": -2.0,
 }
 _SCORE_OF_ONE_ODD = 0.04
+# The most that any but twins score. It is low enough that a judge is asked.
+_SURE = 0.97
 # Under these odds a pair is read no further, unless its steps are nearly the same words and so need a reason.
 WORTH_A_LOOK, _NEAR_COPY = -6.0, 0.8
 _CHANGES_SHOWN = 3
@@ -55,7 +58,7 @@ def read_pair(ours: Behaviour, theirs: Behaviour, screened: bool = True) -> Read
     conflicts = tuple(found for found in (opposed_titles(ours, theirs), opposed) if found)
     if pairing is None:
         return Reading("edited" if signals["same title"] else "reworded", signals, conflicts)
-    renaming = read_renaming(pairing)
+    renaming = read_renaming(pairing, bool(ours.examples and theirs.examples))
     signals |= renaming_signals(ours, theirs, pairing, renaming)
     conflicts += tuple(islice(deciding_values(ours, theirs, pairing, renaming), 1))
     if conflicts and signals["same title"]:
@@ -77,9 +80,9 @@ def compare_behaviour(ours: Behaviour, theirs: Behaviour, similarity: float) -> 
     reading = read_pair(ours, theirs)
     conflicts, pairing, weighed = reading.conflicts, reading.pairing, odds(reading.question, reading.signals)
     if pairing and not conflicts and not (reading.changes or pairing.extra):
-        score = 0.99
+        score = _SURE
     elif pairing and not conflicts and weighed >= _MERGE_BAR:
-        score = min(MERGE + _SCORE_OF_ONE_ODD * (weighed - _MERGE_BAR), 0.98)
+        score = min(MERGE + _SCORE_OF_ONE_ODD * (weighed - _MERGE_BAR), _SURE)
     else:
         score = max(0.0, min(LINK + _SCORE_OF_ONE_ODD * (weighed - _LINK_BARS[reading.question]), MERGE - 0.005))
     if score >= LINK and reading.question == "reworded" and (contains(ours, theirs) or contains(theirs, ours)):
@@ -114,8 +117,14 @@ def sort_of(ours: Behaviour, theirs: Behaviour, merged: bool) -> str:
     pairing = pair_steps(ours, theirs)
     if pairing is None:
         return "edited" if ours.title.key and ours.title.key == theirs.title.key else "reworded"
-    if any(one.content != other.content for one, other in pairing.pairs):
+    renaming = read_renaming(pairing, bool(ours.examples and theirs.examples))
+    if renaming.changes or other_examples(ours, theirs, renaming):
         return "renamed values" if merged else "other values"
-    if ours.example_rows != theirs.example_rows:
-        return "other values"
     return "further set-up" if pairing.extra else "reordered" if pairing.is_reordered else "identical"
+
+
+def why_apart(ours: Behaviour, theirs: Behaviour) -> str:
+    """Of two scenarios of one shape that did not merge."""
+    pairing = pair_steps(ours, theirs)
+    found = pairing and next(deciding_values(ours, theirs, pairing, read_renaming(pairing, of_outlines=False)), None)
+    return str(found or "nothing shows that they are only example data")

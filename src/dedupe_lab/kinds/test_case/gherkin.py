@@ -140,3 +140,14 @@ def pasted_steps(text: str) -> list[dict[str, str]]:
 
 def step_lines(steps: list[dict[str, str]]) -> list[str]:
     return [step["keyword"] + step["text"] for step in steps]
+
+
+def outline_keywords(step_keywords: set[str]) -> tuple[str, str]:
+    """The words for an outline and its examples, in the language that has these steps. A record keeps no language."""
+
+    def known(language: str) -> int:
+        words: Any = DIALECTS[language]
+        return sum(normalize("NFC", word) in step_keywords for name in _KEYWORDS for word in set(words[name.strip()]))
+
+    words = DIALECTS[max(["en", *DIALECTS], key=known)]
+    return words["scenarioOutline"][0], words["examples"][0]

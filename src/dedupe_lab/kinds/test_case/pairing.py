@@ -1,5 +1,6 @@
 """Pairs the steps of two scenarios one to one, where they have the same phrases in an order that does the same."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ _POINTS_BACK = frozenset("this that these those it its they their them he his hi
 _ADDS_A_THING = frozenset("a an another has have there add added create created".split())
 _ONLY_OBSERVES = frozenset("should shouldn must will can cannot do don am have see get receive".split())
 _TIME_PASSES = frozenset("pass passes passed wait waits waited later elapse elapses elapsed".split())
+_STATE = re.compile(r"^(?:an?|no|there|some|value|the following) |\b(?:am|is|are|has|have|exists?|contains?|allows?)\b")
+_PASSIVE = re.compile(r"^(?!there )(?:\w+ ){1,4}(?:is|are|was|were|been) (?!(?:logged|signed) in)(?:\w+ed|sent)\b")
 # Past this many steps in a row, they must be in one order.
 _LONGEST_SHUFFLE = 60
 
@@ -97,10 +100,10 @@ def _may_act(step: Step) -> bool:
 
 
 def _interfere(one: Step, other: Step) -> bool:
-    """The later of two such steps decides the state: two commands, two values for one thing, or doing and undoing."""
+    """Two commands, two events, two values for one thing, or doing and undoing."""
     if one.phase != "setup":
         return False
-    if "`" in one.text and "`" in other.text:
+    if ("`" in one.text and "`" in other.text) or not (_is_state(one) or _is_state(other)):
         return True
     if one.template != other.template:
         return bool(alignment.antonym(one.wording, other.wording) or alignment.negation(one.wording, other.wording))
@@ -108,6 +111,12 @@ def _interfere(one: Step, other: Step) -> bool:
     adds = not _ADDS_A_THING.isdisjoint(words_of(one.pieces[0]))
     describes = one.words[:1] != ("i",) and bool("".join(one.pieces[2:]).strip())
     return one.values[:1] == other.values[:1] or not (adds or describes)
+
+
+def _is_state(step: Step) -> bool:
+    """It says what there is, as "a user exists" and "the shop has a sale" do, and not what happens."""
+    phrase = " ".join(words_of(" value ".join(step.pieces[::2])))
+    return bool(_STATE.search(phrase)) and not _PASSIVE.search(phrase)
 
 
 def _contexts(steps: Sequence[Step], order: Sequence[int]) -> dict[int, int]:

@@ -1,5 +1,6 @@
 """Whether two step phrases say the same."""
 
+import re
 from dataclasses import replace
 
 from dedupe_lab.kinds.test_case.meanings import shipped_meanings
@@ -12,6 +13,7 @@ SAME_PHRASE = 0.55
 _LISTED_SYNONYM = 0.9
 # Small words that change what a step does.
 _DECIDING = frozenset({"against", "only", "some", "all", "before", "after"})
+_MARK = re.compile(r"[^\w\s'-]")
 _NEGATING_PREFIXES = ("un", "non", "dis", "de", "in")
 
 
@@ -33,7 +35,12 @@ def phrase_likeness(one: Step, other: Step) -> float:
 
 def _grammar(step: Step) -> tuple[object, ...]:
     """What must agree for one step definition to serve both."""
-    said = _DECIDING.intersection(step.phrase_terms), step.negations, step.phase == "assertion"
+    said = (
+        _DECIDING.intersection(step.phrase_terms),
+        _MARK.findall(step.template),
+        step.negations,
+        step.phase == "assertion",
+    )
     return step.pieces[1::2], step.argument, step.phase != "assertion" and step.words[:1] == ("i",), said
 
 

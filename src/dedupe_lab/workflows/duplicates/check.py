@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
-from dedupe_lab.core.model import Decision, Match, describe
+from dedupe_lab.core.model import Decision, Match
 from dedupe_lab.core.settings import Settings
-from dedupe_lab.kinds.test_case import advice
 from dedupe_lab.kinds.test_case.behaviour import Behaviour, read_behaviour
-from dedupe_lab.kinds.test_case.comparison import sort_of
+from dedupe_lab.kinds.test_case.comparison import sort_of, why_apart
 from dedupe_lab.kinds.test_case.conflicts import OTHER_STEPS
+from dedupe_lab.kinds.test_case.containment import describe_containment, find_contained
+from dedupe_lab.kinds.test_case.outlines import find_outlines
 from dedupe_lab.matching.items import Item
 from dedupe_lab.search.filters import tag_names
 from dedupe_lab.workflows.duplicates.baseline import Baseline
@@ -59,10 +59,9 @@ def find_duplicates(suite: Suite, settings: Settings, baseline: Baseline, with_a
 def _reason(match: Match, item: Item) -> str:
     """A scenario's other steps are shown side by side, so its reason says what the two share instead."""
     evidence = match.evidence
-    if item.record.kind == "test_case":
-        told = [evidence.basis, *(str(one) for one in evidence.conflicts if one.name != OTHER_STEPS)]
-        match = replace(match, evidence=replace(evidence, conflicts=(), basis="; ".join(filter(None, told))))
-    return describe(match).removeprefix(f"{match.record_id} ")
+    conflicts = [str(one) for one in evidence.conflicts if one.name != OTHER_STEPS]
+    shared = [evidence.basis] * (item.record.kind == "test_case" or not conflicts)
+    return "; ".join(filter(None, [*shared, *conflicts]))
 
 
 def _behaviour(item: Item) -> Behaviour:
@@ -83,14 +82,14 @@ def _advice(items: Sequence[Item], decided: Sequence[Decision]) -> Iterator[Find
     linked = {frozenset((one.group_id, link.group_id)) for one in decided for link in one.links}
     records, group_ids = [item.record for item, _ in firsts], [one.group_id for _, one in firsts]
     suite = [_behaviour(item) for item, _ in firsts]
-    for outline in advice.find_outlines(suite):
+    for outline in find_outlines(suite):
         first, *others = outline.places
         if len(others) > 1 or {group_ids[at] for at in outline.places} not in linked:
-            reason = f"the same steps with other values, in {len(outline.places)} scenarios"
+            reason = f"the same steps with other values ({why_apart(suite[others[0]], suite[first])})"
             for at in others:
                 pair = records[at], records[first]
                 yield Finding("outline", "other values", group_ids[first], *pair, reason, outline=outline.text)
-    for at, longer in advice.find_contained(suite):
+    for at, longer in find_contained(suite):
         if {group_ids[at], group_ids[longer]} not in linked:
-            reason = advice.describe_containment(suite[longer], suite[at])
+            reason = describe_containment(suite[longer], suite[at])
             yield Finding("contained", "contained", group_ids[longer], records[at], records[longer], reason)

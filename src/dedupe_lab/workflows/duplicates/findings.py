@@ -6,7 +6,7 @@ from itertools import groupby, takewhile
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from dedupe_lab.core.model import Record
+from dedupe_lab.core.model import Record, score_text
 from dedupe_lab.core.tables import Table, counted
 from dedupe_lab.kinds.base import Kind
 from dedupe_lab.kinds.test_case.alignment import line_up
@@ -48,6 +48,8 @@ class Finding:
 
     def row(self, kind: Kind[Any]) -> dict[str, Any]:
         row = {name: getattr(self, name) for name in COLUMNS if hasattr(self, name)}
+        if self.score is not None:
+            row["reason"] = ": ".join(filter(None, [f"at {score_text(self.score)}", self.reason]))
         for prefix, record in (("", self.ours), ("other_", self.theirs)):
             row |= {f"{prefix}record_id": record.id, f"{prefix}location": record.origin}
             row[f"{prefix}title"] = kind.title(record)
@@ -73,6 +75,11 @@ def _compared_text(record: Record, kind: Kind[Any]) -> str:
     behaviour = read_behaviour(record.fields)
     steps = (f"{step.text} {step.argument}" for step in behaviour.run)
     return "\n".join([record.fields["summary"], *steps, *behaviour.examples])
+
+
+def label_of(record: Record, kind: Kind[Any]) -> str:
+    """Tags decide nothing, but a reader must see that one copy runs as @mobile and the other as @desktop."""
+    return " ".join([kind.title(record), *(record.fields["tags"] if record.kind == "test_case" else ())])
 
 
 def is_from_feature_file(record: Record) -> bool:

@@ -34,8 +34,9 @@ class Suite:
 
 
 def read_suite(source: Source, settings: Settings) -> Suite:
-    """A list of `Path` objects is several sources."""
-    is_several = isinstance(source, list | tuple) and bool(source) and all(isinstance(p, os.PathLike) for p in source)
+    """A list of strings is texts, unless each names a file or a folder."""
+    listed = source if isinstance(source, list | tuple) else []
+    is_several = bool(listed) and all(map(_names_a_path, listed))
     paths = [Path(one).expanduser() for one in (source if is_several else [source] if is_path(source) else [])]
     name = ", ".join(map(str, paths))
     held = {path: _feature_files(path) for path in paths}
@@ -46,11 +47,16 @@ def read_suite(source: Source, settings: Settings) -> Suite:
         return _read_features(name, held, settings)
     if len(paths) > 1 and any(map(is_store, paths)):
         raise InputError("a store is checked on its own; give no other path with it")
-    corpus = Corpus(source[0] if is_several and len(paths) == 1 else source, settings)
+    corpus = Corpus(source if not is_several else paths if len(paths) > 1 else paths[0], settings)
     kind, records, rejects = corpus.read()
     if len(paths) > 1:
         return Suite(name, kind, records, rejects, partial(_checksum_of, records))
     return Suite(corpus.name, kind, records, rejects, corpus.checksum)
+
+
+def _names_a_path(one: object) -> bool:
+    # Path.exists raises on a text that is too long for a name.
+    return isinstance(one, os.PathLike) or (isinstance(one, str) and os.path.exists(one))  # noqa: PTH110
 
 
 def _feature_files(path: Path) -> list[Path]:

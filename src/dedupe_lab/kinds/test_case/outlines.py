@@ -1,26 +1,25 @@
-"""Scenarios that are no duplicates, and could still be fewer: cases of one outline, and one inside another."""
+"""Scenarios that could be the rows of one Scenario Outline."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
 
 from dedupe_lab.kinds.test_case.behaviour import Behaviour
+from dedupe_lab.kinds.test_case.gherkin import outline_keywords
 from dedupe_lab.kinds.test_case.steps import Step
 from dedupe_lab.text import lexicon
-from dedupe_lab.text.normalize import shorten
 
 # A larger outline is harder to read than its scenarios.
 _MOST_COLUMNS, _MOST_ROWS = 5, 30
-# How many of the latest outlines of one shape, or of the scenarios with one step, a scenario is tried against.
+# How many of the latest outlines of one shape a scenario is tried against.
 _MOST_TRIED = 200
 _NO_NAME = lexicon.FUNCTION_WORDS | lexicon.NEGATIONS
 
 
 @dataclass(frozen=True)
 class Outline:
-    """`places` are its scenarios in the suite, and `text` is its steps with an Examples table."""
+    """`places` are its scenarios in the suite, and `text` is the outline in Gherkin."""
 
     places: Sequence[int]
     text: str
@@ -29,7 +28,8 @@ class Outline:
 def find_outlines(suite: Sequence[Behaviour]) -> Iterator[Outline]:
     by_shape: defaultdict[object, list[list[int]]] = defaultdict(list)
     for place, one in enumerate(suite):
-        if one.examples or not one.steps:
+        # A table's cell cannot keep the spaces around a value.
+        if one.examples or not one.steps or any(value != value.strip() for step in one.steps for value in step.values):
             continue
         outlines = by_shape[tuple(step.content for step in one.background), *map(_frame, one.steps)]
         for places in (places for places in outlines[-_MOST_TRIED:] if len(places) < _MOST_ROWS):
@@ -71,7 +71,9 @@ def _outline_text(members: Sequence[Behaviour]) -> str:
         [name, *(cell.replace("\\", "\\\\").replace("|", "\\|") for cell in column)] for column, name in names.items()
     ]
     padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in table]
-    return "\n".join([*lines, "", "  Examples:", *(f"    | {' | '.join(row)} |" for row in zip(*padded, strict=True))])
+    rows = [f"    | {' | '.join(row)} |" for row in zip(*padded, strict=True)]
+    outline, examples = outline_keywords({step.keyword for step in members[0].run})
+    return "\n".join([f"{outline}: {members[0].title.text}".rstrip(), *lines, "", f"  {examples}:", *rows])
 
 
 def _column_name(step: Step, piece: int, taken: Sequence[str]) -> str:
@@ -81,48 +83,3 @@ def _column_name(step: Step, piece: int, taken: Sequence[str]) -> str:
     )
     name = next((word for word in (*after[:1], *reversed(before)) if word not in _NO_NAME), "value")
     return next(one for one in (name, *(f"{name}_{n}" for n in range(2, len(taken) + 3))) if one not in taken)
-
-
-def contains(longer: Behaviour, shorter: Behaviour) -> bool:
-    """The longer has every step of the shorter, its actions in one order, and the rest between the same actions."""
-    if not (len(longer.run) > len(shorter.run) > 1 and shorter.contents <= longer.contents):
-        return False
-    if longer.example_rows != shorter.example_rows or not shorter.phases["assertion"]:
-        return False
-    done: list[set[object]] = [set()]
-    waiting = [step.content for step in shorter.phases["action"]]
-    for step in longer.run:
-        if waiting[:1] == [step.content]:
-            waiting.pop(0)
-            done.append(set())
-        else:
-            done[-1].add(step.content)
-    actions_before = accumulate(step.phase == "action" for step in shorter.run)
-    others = ((step, count) for step, count in zip(shorter.run, actions_before, strict=True) if step.phase != "action")
-    return not waiting and all(step.content in done[count] for step, count in others)
-
-
-def describe_containment(longer: Behaviour, shorter: Behaviour) -> str:
-    left = Counter(step.content for step in shorter.run)
-    further, between = [], []
-    for step in longer.run:
-        if left[step.content]:
-            left[step.content] -= 1
-        else:
-            further.append(step)
-            between += [step] * (step.phase != "assertion" and left.total() > 0)
-    if between:
-        return f'it also has "{shorten(between[0].text, 90)}" on the way, which may make it another case'
-    return f'it checks all of that, and goes on to "{shorten(further[0].text, 90)}"'
-
-
-def find_contained(suite: Sequence[Behaviour]) -> Iterator[tuple[int, int]]:
-    """The place of each scenario that another contains, with that of the shortest such other."""
-    having: defaultdict[object, list[int]] = defaultdict(list)
-    for place, one in enumerate(suite):
-        for content in one.contents:
-            having[content].append(place)
-    for place, one in enumerate(suite):
-        fewest = min((having[step.content] for step in one.run), key=len, default=[])
-        if longer := [at for at in fewest[:_MOST_TRIED] if contains(suite[at], one)]:
-            yield place, min(longer, key=lambda at: len(suite[at].run))
