@@ -48,7 +48,7 @@ def test_each_finding_is_named_for_what_a_tester_does(suite):
         "outline": ("other values", "Fee for a child"),
         "contained": ("contained", "Renewing"),
     }
-    [outline] = parse_scenarios(f"Feature:\nScenario Outline: Fees\n{rows['outline']['outline']}")
+    [outline] = parse_scenarios(f"Feature:\n{rows['outline']['outline']}")
     assert outline.steps[0]["text"] == 'I hold a "<card>" card' and "3 days" in outline.steps[1]["text"]
     assert outline.examples == ["| card | owe |\n| adult | 1.50 |\n| child | a|b |"]
 
@@ -68,6 +68,7 @@ def test_advice_is_in_rows_only_when_asked_for_and_fails_no_check(suite, cli):
 def test_several_paths_are_one_suite_in_any_order_and_each_file_counts_once(suite, cli):
     whole = dl.duplicates(suite)
     assert dl.duplicates([suite / "pets", suite, (suite / "fines/x.feature")]) == whole
+    assert len(dl.duplicates(["features/pets", "features/fines"])) == 1
     assert cli("duplicates", suite / "pets", suite / "fines", "--check").status == 1
     assert "nowhere does not exist" in cli("duplicates", suite, "nowhere").err
     assert "holds no .feature files" in cli("duplicates", suite, PATTERNS).err
@@ -189,3 +190,16 @@ def test_a_doc_string_cannot_give_a_ci_runner_a_command(cli):
     lines = cli("duplicates", "x.feature").out.splitlines()
     assert any("error::x" in line for line in lines)
     assert not any(line.lstrip().startswith("::") or "##[" in line for line in lines)
+
+
+def test_an_outline_is_written_in_the_language_of_its_scenarios():
+    cases = (f"Scénario: Retirer {n}\nSoit un compte\nQuand je retire {n}\nAlors je reçois {n}\n" for n in (10, 20))
+    Path("x.feature").write_text("# language: fr\nFonctionnalité: Banque\n" + "".join(cases), "utf-8")
+    [row] = dl.duplicates("x.feature", advice=True)
+    [outline] = parse_scenarios(f"# language: fr\nFonctionnalité: Banque\n{row['outline']}")
+    assert len(outline.steps) == 3 and outline.examples[0].endswith("| 10 |\n| 20 |")
+
+
+def test_a_further_given_is_another_case_and_contains_nothing():
+    feature("x.feature", ("Renewing", RENEW), ("Renewing in a strike", f"Given the staff are on strike\n{RENEW}"))
+    assert not dl.duplicates("x.feature", advice=True)

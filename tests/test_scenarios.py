@@ -104,6 +104,8 @@ def test_an_equal_title_proves_nothing(one, other):
         ('Given the theme is "light"', 'And the theme is "dark"'),
         ('Given I log in as "guest"', 'And I log in as "admin"'),
         ("Given a token is issued", "And 2 hours pass"),
+        ("Given a message is published", "And the consumer is started"),
+        ("Given Tom joins the team", "And the project is created"),
         ("Then I click save", "And I see the banner"),
         ("* the file is open", "And the file is printed"),
         ("Given I run `tool init`", "And I run `tool clean`"),
@@ -146,6 +148,29 @@ def test_an_earlier_releases_scorer_does_not_merge_other_steps():
     Path("policy.json").write_text(json.dumps(policy), "utf-8")
     assert second(FIRST + ORDER, FIRST + in_order(1, 0, 2, 3, 4, 5), policy="policy.json")["outcome"] == "merged"
     assert second(FIRST + ORDER, FIRST + ORDER.replace("receipt", "fax"), policy="policy.json")["outcome"] == "created"
+
+
+@pytest.mark.parametrize(
+    ("steps", "values", "outcome"),
+    [
+        ('Given I am logged in as "{0}"\nThen the header says "{0}"', ("admin", "author"), "created"),
+        ('Given I am logged in as "{0}"\nThen the header says "{0}"', ("alice", "maria"), "merged"),
+        ('When I export it as "{0}"\nThen I get a "{0}" file', ("CSV", "PDF"), "created"),
+        ('When I run `tool {0} --help`\nThen I see "Usage: tool {0}"', ("init", "deploy"), "created"),
+    ],
+)
+def test_a_renamed_value_merges_unless_it_is_one_of_the_programs_own_words(steps, values, outcome):
+    assert second(*(f"It works\n{steps.format(value)}" for value in values))["outcome"] == outcome
+
+
+def test_in_another_language_only_the_checks_may_be_reordered():
+    def outcome(given, then):
+        for name, (one, other), (first, last) in (("a", "xy", "uv"), ("b", given, then)):
+            steps = f"Angenommen {one}\nUnd {other}\nWenn ich lese\nDann {first}\nUnd {last}"
+            Path(f"{name}.feature").write_text(f"# language: de\nFunktion: F\nSzenario: {name}\n{steps}", "utf-8")
+        return dl.deduplicate(".").decisions[1]["outcome"]
+
+    assert (outcome("xy", "vu"), outcome("yx", "uv")) == ("merged", "created")
 
 
 def test_a_step_stays_with_the_one_that_it_points_back_to():

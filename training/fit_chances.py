@@ -10,21 +10,20 @@ from itertools import chain
 from pathlib import Path
 
 import numpy as np
-from scenarios import HELD_OUT_SUITES, read_suites, read_values, suite_study
+from scenarios import HELD_OUT_SUITES, read_suites, suite_study
 from scipy.optimize import minimize
 from scipy.special import expit
 from sklearn.metrics import average_precision_score
 
 from dedupe_lab.evaluation.study import Study, open_study
 from dedupe_lab.kinds.test_case.chances import BIAS, WEIGHTS_FILE
-from dedupe_lab.kinds.test_case.choices import value_signals
 from dedupe_lab.kinds.test_case.comparison import read_pair
 from dedupe_lab.kinds.test_case.signals import Signals
 from dedupe_lab.kinds.test_case.signals.whole import part_signals, written_signals
 
 STUDIED = ("bdd-sylius", "bdd-aruba", "suite-sylius")
 # The penalty on the squares of the weights.
-PENALTIES = {"renamed": 0.3, "in doubt": 0.3, "edited": 1.0, "worth a look": 1.0, "reworded": 1.0, "choice": 0.15}
+PENALTIES = {"renamed": 0.3, "in doubt": 0.3, "edited": 1.0, "worth a look": 1.0, "reworded": 1.0}
 # Where a second author put a scenario says nothing about it, and our suites only guess at it.
 ABOUT_THE_FEATURE = {"feature", "same feature", "side by side", "rival features", "same steps and feature"}
 # Few pairs have one shape, so they get few signals, and each may count only for (1) or against (-1) a merge.
@@ -77,12 +76,6 @@ def examples_of(source: str | Path) -> list[Example]:
     ]
 
 
-def value_examples() -> Iterator[Example]:
-    for number, (is_choice, before, values, after) in enumerate(read_values()):
-        for value in values:
-            yield Example("choice", value_signals(before, value, after), is_choice, number % 5 == 0, 1 / len(values))
-
-
 def fit(examples: Sequence[Example]) -> dict[str, float]:
     """A logistic regression. scikit-learn's cannot hold a weight to one sign."""
     names = [name for name in examples[0].signals if all(name in example.signals for example in examples)]
@@ -106,7 +99,7 @@ def fit(examples: Sequence[Example]) -> dict[str, float]:
 
 def report(question: str, examples: Sequence[Example]) -> None:
     tested = [one for one in examples if one.is_held_out]
-    told = f"{question}: {sum(one.same for one in examples):,} of {len(examples):,} answers are yes"
+    told = f"{question}: {sum(one.same for one in examples):,} of {len(examples):,} pairs are the same"
     if any(one.same for one in tested):
         weights = fit([one for one in examples if not one.is_held_out])
         odds = [sum(weight * one.signals.get(name, 1) for name, weight in weights.items()) for one in tested]
@@ -127,11 +120,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of data sets that docs/benchmarks.md describes")
     sources = [*(parser.parse_args().data / name for name in STUDIED), *read_suites()]
-    # Reading a pair takes the weights for its values, so those are fitted first.
-    weights = fit_all(value_examples())
-    WEIGHTS_FILE.write_text(json.dumps(weights), "utf-8")
     with ProcessPoolExecutor(2) as pool:
-        weights |= fit_all(chain.from_iterable(pool.map(examples_of, sources)))
+        weights = fit_all(chain.from_iterable(pool.map(examples_of, sources)))
     WEIGHTS_FILE.write_text(json.dumps(weights, indent=1) + "\n", "utf-8")
 
 

@@ -7,9 +7,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
-from scenarios import DUPLICATES, HELD_OUT_SUITES, Labelled, read_step_families, read_suites
+from scenarios import DUPLICATES, HELD_OUT_SUITES, Labelled, common_words, read_step_families, read_suites
 from sklearn.metrics import average_precision_score
-from tokenizers import Tokenizer
 from torch import nn
 from torch.nn import functional
 
@@ -63,10 +62,8 @@ def suite_families(suite: list[Labelled]) -> list[Family]:
 
 def vocabulary(texts: Sequence[str]) -> dict[str, str]:
     """Each term with a word that spells it: the base model's commonest words, and those of the training data."""
-    ranked = Tokenizer.from_pretrained(f"sentence-transformers/{DEFAULT_MODEL}").get_vocab()
-    common = [word for word in sorted(ranked, key=ranked.__getitem__) if word.isascii() and word.isalpha()]
     counts = Counter(word for text in texts for word in words_of(text) if word.isascii() and word.isalpha())
-    words = [*(word for word, count in counts.most_common() if count > 1), *common[:COMMON_WORDS]]
+    words = [*(word for word, count in counts.most_common() if count > 1), *common_words()[:COMMON_WORDS]]
     spelt: dict[str, str] = {meanings.UNKNOWN_WORD: "thing", meanings.NUMBER: "7"}
     for word in words:
         if len(found := terms(word)) == 1:

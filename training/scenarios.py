@@ -1,4 +1,4 @@
-"""Reads the model-written suites and steps beside this file."""
+"""Reads the model-written suites, steps and values beside this file."""
 
 import re
 from collections.abc import Iterator
@@ -6,6 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
 
+from tokenizers import Tokenizer
+
+from dedupe_lab.core.settings import DEFAULT_MODEL
 from dedupe_lab.evaluation.study import Study, open_study
 from dedupe_lab.kinds.test_case import scenario_fields
 from dedupe_lab.kinds.test_case.gherkin import Scenario, parse_scenarios
@@ -78,3 +81,9 @@ def read_values() -> Iterator[tuple[bool, str, list[str], str]]:
     for path in sorted((HERE / "values").glob("*.txt")):
         for label, before, values, after in re.findall(r"(?m)^(\w+): (.*)\[\[(.*)\]\](.*)", path.read_text("utf-8")):
             yield label == "choice", before, values.split("|"), after
+
+
+def common_words() -> list[str]:
+    """The base model's whole words, the commonest first."""
+    ranked = Tokenizer.from_pretrained(f"sentence-transformers/{DEFAULT_MODEL}").get_vocab()
+    return [word for word in sorted(ranked, key=ranked.__getitem__) if word.isascii() and word.isalpha()]

@@ -1,4 +1,4 @@
-"""Turns signals into the log odds of a yes to one question. training/README.md describes the weights."""
+"""Turns a pair's signals into the log odds that the two are one. training/README.md describes the weights."""
 
 import json
 from collections.abc import Mapping
@@ -10,8 +10,8 @@ WEIGHTS_FILE = Path(__file__).with_name("chances.json")
 BIAS = "bias"
 
 # Each has a logistic regression of its own, since what speaks for one speaks against another: a scenario that was
-# edited keeps its words, and one that a second author wrote does not. The last is about one value, not a pair.
-Question = Literal["renamed", "in doubt", "edited", "worth a look", "reworded", "choice"]
+# edited keeps its words, and one that a second author wrote does not.
+Question = Literal["renamed", "in doubt", "edited", "worth a look", "reworded"]
 
 
 @cache

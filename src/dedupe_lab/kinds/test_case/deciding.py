@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from statistics import fmean
 
 from dedupe_lab.core.model import Conflict
 from dedupe_lab.kinds.test_case.behaviour import Behaviour
-from dedupe_lab.kinds.test_case.choices import is_choice
+from dedupe_lab.kinds.test_case.choices import may_be_choice, odds_of_choice
 from dedupe_lab.kinds.test_case.meanings import terms
 from dedupe_lab.kinds.test_case.pairing import Pairing
 from dedupe_lab.kinds.test_case.renaming import LONGEST_SWITCH, Change, Renaming, form_of
@@ -18,6 +19,8 @@ _BOUNDARIES = frozenset({"empty", "zero", "negative"})
 _SYNTAX = re.compile(r"(?<![\w-])--?[A-Za-z][\w-]*|[|{}\[\]=<>*&;\\]")
 _EXTENSION = re.compile(r"(?<![\w@.-])[\w-]+(\.[a-z]{1,5})(?![\w@.-])")
 _MOST_CHANGES = 100
+# The log odds from which a renamed value is taken for another choice.
+_CHOICE, _CHOICE_IF_SUSPECT = 0.5, -0.5
 # A value this long, in the place of one a quarter of its length, tests a limit.
 _VERY_LONG = 64
 
@@ -54,13 +57,25 @@ def _doubts(ours: Behaviour, theirs: Behaviour, pairing: Pairing, renaming: Rena
     yield from (
         change.conflict("equal to another number", False) for change in at_limit if renaming.is_also_kept(change)
     )
-    yield from (change.conflict("choice", firm=False) for change in named if is_choice(change))
+    yield from (change.conflict("choice", firm=False) for change in _choices(ours, theirs, named))
     # Whoever writes a title twice has seen both scenarios, so only a plain renaming is taken for a slip.
     if ours.title.is_written_from(theirs.title):
         unclear = (change for change in renaming.changes if not (change.is_echoed or change.is_made_up))
         yield from (change.conflict("other values under like titles", firm=False) for change in unclear)
         if pairing.extra:
             yield _about_extra("further step under like titles", pairing.extra, ours, theirs, firm=False)
+
+
+def _choices(ours: Behaviour, theirs: Behaviour, named: list[Change]) -> list[Change]:
+    """The value that is most like one of the program's own words, if it is enough so."""
+    weighed = [(odds_of_choice(change), change) for change in named if may_be_choice(change)]
+    if not weighed:
+        return []
+    most, change = max(weighed, key=lambda pair: pair[0])
+    # A copy with one value changed is how a tester writes the next case, and a lone value is how they pick one.
+    is_suspect = ours.title.is_written_from(theirs.title) or (len(named) == 1 and not change.is_echoed)
+    is_choice = most > _CHOICE_IF_SUSPECT if is_suspect else fmean(odds for odds, _ in weighed) > _CHOICE
+    return [change] * is_choice
 
 
 def _point_of_test(change: Change, ours: Behaviour, theirs: Behaviour) -> str | None:

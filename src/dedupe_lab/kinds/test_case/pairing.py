@@ -8,15 +8,17 @@ from itertools import combinations, groupby
 from operator import attrgetter
 
 from dedupe_lab.kinds.test_case.behaviour import Behaviour
-from dedupe_lab.kinds.test_case.steps import Step, words_of
+from dedupe_lab.kinds.test_case.steps import Step, is_english, words_of
 from dedupe_lab.text import alignment
 
 _POINTS_BACK = frozenset("this that these those it its they their them he his him she her".split())
 _ADDS_A_THING = frozenset("a an another has have there add added create created".split())
 _ONLY_OBSERVES = frozenset("should shouldn must will can cannot do don am have see get receive".split())
 _TIME_PASSES = frozenset("pass passes passed wait waits waited later elapse elapses elapsed".split())
-_STATE = re.compile(r"^(?:an?|no|there|some|value|the following) |\b(?:am|is|are|has|have|exists?|contains?|allows?)\b")
-_PASSIVE = re.compile(r"^(?!there )(?:\w+ ){1,4}(?:is|are|was|were|been) (?!(?:logged|signed) in)(?:\w+ed|sent)\b")
+_STATE = re.compile(r"^(?:an?|no|some|the following) |^the \w+$|\b(?:am|is|are|has|have|exists?|contains?|allows?)\b")
+_EVENT = re.compile(
+    r"i (?!am|have)|(?!there )(?:\w+ ){1,4}(?:is|are|was|were) (?!(?:logged|signed) in)(?:\w+ed|sent)\b"
+)
 # Past this many steps in a row, they must be in one order.
 _LONGEST_SHUFFLE = 60
 
@@ -96,16 +98,21 @@ def _may_act(step: Step) -> bool:
     """A step with no keyword may be any sort, and a Given or a Then may be a When in disguise."""
     if step.keyword.strip() in ("", "*") or not _TIME_PASSES.isdisjoint(step.template.split()):
         return True
-    return step.phase == "assertion" and step.words[:1] == ("i",) and _ONLY_OBSERVES.isdisjoint(step.words[1:3])
+    if step.phase == "setup":
+        # Only English events are told from states.
+        return not is_english(step.keyword)
+    return step.words[:1] == ("i",) and _ONLY_OBSERVES.isdisjoint(step.words[1:3])
 
 
 def _interfere(one: Step, other: Step) -> bool:
     """Two commands, two events, two values for one thing, or doing and undoing."""
     if one.phase != "setup":
         return False
-    if ("`" in one.text and "`" in other.text) or not (_is_state(one) or _is_state(other)):
+    if "`" in one.text and "`" in other.text:
         return True
     if one.template != other.template:
+        if (_is_event(one) and not _is_state(other)) or (_is_event(other) and not _is_state(one)):
+            return True
         return bool(alignment.antonym(one.wording, other.wording) or alignment.negation(one.wording, other.wording))
     # Two steps of one phrase leave each other be if each adds a thing, or says something about the thing that it names.
     adds = not _ADDS_A_THING.isdisjoint(words_of(one.pieces[0]))
@@ -113,10 +120,18 @@ def _interfere(one: Step, other: Step) -> bool:
     return one.values[:1] == other.values[:1] or not (adds or describes)
 
 
+def _is_event(step: Step) -> bool:
+    """It says what happens, as "I request a token" and "the project is created" do."""
+    return bool(_EVENT.match(_sentence(step)))
+
+
 def _is_state(step: Step) -> bool:
-    """It says what there is, as "a user exists" and "the shop has a sale" do, and not what happens."""
-    phrase = " ".join(words_of(" value ".join(step.pieces[::2])))
-    return bool(_STATE.search(phrase)) and not _PASSIVE.search(phrase)
+    """It says what there is, as "a user exists" and "the shop has a sale" do. Many steps are plainly neither."""
+    return bool(_STATE.search(_sentence(step))) and not _is_event(step)
+
+
+def _sentence(step: Step) -> str:
+    return " ".join(words_of(" value ".join(step.pieces[::2])))
 
 
 def _contexts(steps: Sequence[Step], order: Sequence[int]) -> dict[int, int]:

@@ -43,7 +43,7 @@ class Step:
     Attributes:
         argument: Its table or doc string.
         pieces: The text, cut so that every second piece is a value with its quotes.
-        template: The phrase with a slot for each value, without its articles and punctuation.
+        template: The phrase with a slot for each value, without "the" and its punctuation.
         values: What fills the slots, without quotes.
     """
 
@@ -113,6 +113,10 @@ class Step:
         return unit(self.vector)
 
 
+def is_english(keyword: str) -> bool:
+    return keyword.strip().casefold() in _ENGLISH_KEYWORDS
+
+
 def words_of(text: str) -> tuple[str, ...]:
     return tuple(_WORD.findall(text.casefold()))
 
@@ -120,9 +124,7 @@ def words_of(text: str) -> tuple[str, ...]:
 # Suites repeat their steps, so most are read once.
 @lru_cache(maxsize=50_000)
 def read_step(keyword: str, text: str, phase: str, argument: str) -> Step:
-    pieces = (_VALUE_OR_NAME if keyword.strip().casefold() in _ENGLISH_KEYWORDS else _VALUE).split(
-        plain_punctuation(text).strip()
-    )
+    pieces = (_VALUE_OR_NAME if is_english(keyword) else _VALUE).split(plain_punctuation(text).strip())
     pieces[::2] = [_SPACES.sub(" ", piece) for piece in pieces[::2]]
     values = tuple(piece[1:-1] if piece[0] in "\"'`" else piece for piece in pieces[1::2])
     return Step(keyword, "".join(pieces), argument, phase, tuple(pieces), _template(SLOT.join(pieces[::2])), values)
@@ -130,6 +132,6 @@ def read_step(keyword: str, text: str, phase: str, argument: str) -> Step:
 
 @lru_cache(maxsize=20_000)
 def _template(phrase: str) -> str:
-    """Only a sentence's first capital and its punctuation go. `-V`, `ADMIN` and `.env` stay as they are."""
+    """Only "the", a sentence's first capital and its punctuation go. `-V`, `ADMIN` and `.env` stay as they are."""
     words = _SENTENCE_MARK.sub("", phrase[:1].lower() + phrase[1:]).split()
-    return " ".join(word for word in words[:-1] if word not in ("a", "an", "the")) + f" {''.join(words[-1:])}"
+    return " ".join("a" if word == "an" else word for word in words if word != "the")
