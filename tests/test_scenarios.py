@@ -205,6 +205,7 @@ def test_a_rewording_is_a_link_that_a_judge_can_settle():
     decision = second(FIRST + ORDER, OTHER + REWORDED)
     assert decision["outcome"] == "created" and len(decision["possible_duplicates"]) == 1
     assert second(FIRST + ORDER, OTHER + REWORDED, judge=lambda a, b: 1.0)["outcome"] == "merged"
+    assert not second(FIRST + ORDER, OTHER + REWORDED, judge=lambda a, b: 0.01)["possible_duplicates"]
 
 
 def test_an_edited_scenario_is_linked_whatever_the_hyphens_of_its_title():

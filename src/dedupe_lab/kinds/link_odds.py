@@ -37,5 +37,7 @@ PLAIN_PROSE = LinkOdds(
     },
     least_shown=0.35,
 )
-TEST_CASES = LinkOdds(-4.85, {"score": 7.25, "lead": 2.69, "firm conflict": 0.0, "doubtful conflict": -0.89})
+TEST_CASES = LinkOdds(
+    -2.64, {"score": 6.92, "lead": 2.5, "firm conflict": 0.0, "doubtful conflict": -2.13}, least_shown=0.1
+)
 CI_FAILURES = LinkOdds(-0.18, {"score": 1.11, "lead": -0.44, "firm conflict": 0.0, "doubtful conflict": -0.22})
