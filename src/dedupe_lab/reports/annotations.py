@@ -21,7 +21,7 @@ def _message(finding: Finding, findings: Findings) -> str:
     path, line = place_of(finding.theirs)
     other = f'"{findings.suite.kind.title(finding.theirs)}" ({path}:{line})'
     return printable(
-        f"{heading}: see {other}{'; ' * bool(finding.reason)}{finding.reason}. {action}"
+        f"{heading}: see {other}{'; ' * bool(finding.basis)}{finding.reason}. {action}"
         + f"\n{finding.outline}" * bool(finding.outline)
     )
 

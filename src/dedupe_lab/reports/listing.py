@@ -43,7 +43,7 @@ def _told(group: Sequence[Finding], findings: Findings) -> Iterator[str]:
     yield f"  {first.theirs.origin}  {label_of(first.theirs, kind)}"
     for finding in group:
         yield f"  {finding.ours.origin}  {label_of(finding.ours, kind)}"
-        if finding.reason and (finding.outline is None or finding is group[-1]):
+        if finding.basis and (finding.outline is None or finding is group[-1]):
             yield f"    {finding.reason}"
         if finding.finding == "possible" and kind.name == "test_case":
             yield from _in_columns(finding.steps_side_by_side())

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dedupe_lab.core.model import Decision, Match
 from dedupe_lab.core.settings import Settings
 from dedupe_lab.kinds.test_case.behaviour import Behaviour, read_behaviour
-from dedupe_lab.kinds.test_case.comparison import sort_of, why_apart
+from dedupe_lab.kinds.test_case.comparison import sort_of
 from dedupe_lab.kinds.test_case.conflicts import OTHER_STEPS
 from dedupe_lab.kinds.test_case.containment import describe_containment, find_contained
 from dedupe_lab.kinds.test_case.outlines import find_outlines
@@ -85,10 +85,16 @@ def _advice(items: Sequence[Item], decided: Sequence[Decision]) -> Iterator[Find
     for outline in find_outlines(suite):
         first, *others = outline.places
         if len(others) > 1 or {group_ids[at] for at in outline.places} not in linked:
-            reason = f"the same steps with other values ({why_apart(suite[others[0]], suite[first])})"
             for at in others:
                 pair = records[at], records[first]
-                yield Finding("outline", "other values", group_ids[first], *pair, reason, outline=outline.text)
+                yield Finding(
+                    "outline",
+                    "other values",
+                    group_ids[first],
+                    *pair,
+                    "the same steps with other values",
+                    outline=outline.text,
+                )
     for at, longer in find_contained(suite):
         if {group_ids[at], group_ids[longer]} not in linked:
             reason = describe_containment(suite[longer], suite[at])

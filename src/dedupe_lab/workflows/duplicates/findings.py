@@ -11,6 +11,7 @@ from dedupe_lab.core.tables import Table, counted
 from dedupe_lab.kinds.base import Kind
 from dedupe_lab.kinds.test_case.alignment import line_up
 from dedupe_lab.kinds.test_case.behaviour import read_behaviour
+from dedupe_lab.kinds.test_case.comparison import why_apart
 from dedupe_lab.matching.policy import Policy
 from dedupe_lab.sources.features import is_feature_file
 from dedupe_lab.text.diff import differences
@@ -40,14 +41,21 @@ class Finding:
     group_id: str
     ours: Record
     theirs: Record
-    reason: str
+    basis: str
     score: float | None = None
     likelihood: float | None = None
     accepted: bool = False
     outline: str | None = None
 
+    @property
+    def reason(self) -> str:
+        """A terminal shows few of the outlines, so theirs is worked out on demand."""
+        if self.outline is None:
+            return self.basis
+        return f"{self.basis} ({why_apart(read_behaviour(self.ours.fields), read_behaviour(self.theirs.fields))})"
+
     def row(self, kind: Kind[Any]) -> dict[str, Any]:
-        row = {name: getattr(self, name) for name in COLUMNS if hasattr(self, name)}
+        row = {name: getattr(self, name, None) for name in COLUMNS}
         if self.score is not None:
             row["reason"] = ": ".join(filter(None, [f"at {score_text(self.score)}", self.reason]))
         for prefix, record in (("", self.ours), ("other_", self.theirs)):
