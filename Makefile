@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test lint lab data adapter bench
+.PHONY: demo test lint lab data adapter scenario-models bench
 
 demo: $(VENV)/.base
 	@$(BIN)/dedupe-lab demo
@@ -25,6 +25,12 @@ data: $(VENV)/.base
 
 adapter: $(VENV)/.lab
 	OMP_NUM_THREADS=1 $(BIN)/python training/build.py
+
+scenario-models: $(VENV)/.lab
+	@test -n "$(DATA)" || { echo "usage: make scenario-models DATA=FOLDER"; exit 2; }
+	$(BIN)/python training/fit_meanings.py
+	$(BIN)/python training/fit_choices.py
+	OMP_NUM_THREADS=1 $(BIN)/python training/fit_chances.py "$(DATA)"
 
 bench: $(VENV)/.bench
 	@test -n "$(DATA)" || { echo "usage: make bench DATA=FOLDER [LOGS=FOLDER]"; exit 2; }
