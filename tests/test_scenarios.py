@@ -173,6 +173,11 @@ def test_in_another_language_only_the_checks_may_be_reordered():
     assert (outcome("xy", "vu"), outcome("yx", "uv")) == ("merged", "created")
 
 
+def test_a_file_name_is_a_value_without_quotes_too():
+    steps = "Given an empty {0} file\nWhen I run `tool check {0}`\nThen {0} is reported"
+    assert second(*(f"Checking\n{steps.format(name)}" for name in ("one.txt", "notes.txt")))["outcome"] == "merged"
+
+
 def test_a_step_stays_with_the_one_that_it_points_back_to():
     steps = 'Given a product "{}"\nAnd this product is on sale\nAnd a product "{}"\nThen the shop shows one offer'
     assert second(FIRST + steps.format("Cup", "Jug"), OTHER + steps.format("Jug", "Cup"))["outcome"] == "created"

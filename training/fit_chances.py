@@ -8,19 +8,23 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
+from fit_meanings import build
 from scenarios import HELD_OUT_SUITES, read_suites, suite_study
 from scipy.optimize import minimize
 from scipy.special import expit
 from sklearn.metrics import average_precision_score
 
 from dedupe_lab.evaluation.study import Study, open_study
+from dedupe_lab.kinds.test_case import meanings
 from dedupe_lab.kinds.test_case.chances import BIAS, WEIGHTS_FILE
 from dedupe_lab.kinds.test_case.comparison import read_pair
 from dedupe_lab.kinds.test_case.signals import Signals
 from dedupe_lab.kinds.test_case.signals.whole import part_signals, written_signals
 
+FOLDS = 3
 STUDIED = ("bdd-sylius", "bdd-aruba", "suite-sylius")
 # The penalty on the squares of the weights.
 PENALTIES = {"renamed": 0.3, "in doubt": 0.3, "edited": 1.0, "worth a look": 1.0, "reworded": 1.0}
@@ -66,14 +70,24 @@ def pair_examples(study: Study, is_held_out: bool, weight: float) -> Iterator[Ex
             yield Example(reading.question, signals, same, is_held_out, weight)
 
 
-def examples_of(source: str | Path) -> list[Example]:
-    if isinstance(source, Path):
-        return list(pair_examples(open_study(source), is_held_out=False, weight=1))
-    suite, is_held_out = read_suites()[source], source in HELD_OUT_SUITES
-    return [
-        *pair_examples(suite_study(suite), is_held_out, 1),
-        *pair_examples(suite_study(suite, True), is_held_out, 0.5),
-    ]
+def studied_examples(data: Path) -> list[Example]:
+    return [example for name in STUDIED for example in pair_examples(open_study(data / name), False, 1)]
+
+
+def written_examples(names: Sequence[str]) -> list[Example]:
+    """Read with a step encoder that has not seen these suites. One that has finds their duplicates far too alike.
+
+    It replaces the shipped encoder, so each call needs a process of its own.
+    """
+    suites, is_held_out = read_suites(), names == HELD_OUT_SUITES
+    with TemporaryDirectory() as folder:
+        if not is_held_out:
+            meanings.MEANINGS_FILE = Path(folder, "meanings.npz")
+            build(meanings.MEANINGS_FILE, names)
+        studies = [
+            (suite_study(suites[name], varied), 0.5 if varied else 1) for name in names for varied in (False, True)
+        ]
+        return [example for study, weight in studies for example in pair_examples(study, is_held_out, weight)]
 
 
 def fit(examples: Sequence[Example]) -> dict[str, float]:
@@ -119,9 +133,11 @@ def fit_all(examples: Iterable[Example]) -> dict[str, dict[str, float]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of data sets that docs/benchmarks.md describes")
-    sources = [*(parser.parse_args().data / name for name in STUDIED), *read_suites()]
-    with ProcessPoolExecutor(2) as pool:
-        weights = fit_all(chain.from_iterable(pool.map(examples_of, sources)))
+    data, taught = parser.parse_args().data, [name for name in read_suites() if name not in HELD_OUT_SUITES]
+    with ProcessPoolExecutor(2, max_tasks_per_child=1) as pool:
+        studied = pool.submit(studied_examples, data)
+        written = pool.map(written_examples, [*(taught[fold::FOLDS] for fold in range(FOLDS)), HELD_OUT_SUITES])
+        weights = fit_all(chain(studied.result(), *written))
     WEIGHTS_FILE.write_text(json.dumps(weights, indent=1) + "\n", "utf-8")
 
 

@@ -4,6 +4,7 @@ import argparse
 import random
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -142,23 +143,23 @@ def train(encoder: Encoder, families: Sequence[Family]) -> None:
 
 
 @torch.no_grad()
-def save(encoder: Encoder) -> None:
+def save(encoder: Encoder, path: Path) -> None:
     directions, weights = encoder.eval().words(torch.arange(len(encoder.place)))
     np.savez_compressed(
-        meanings.MEANINGS_FILE,
+        path,
         terms=np.frombuffer("\n".join(encoder.place).encode(), dtype=np.uint8),
         directions=(directions * 31 / directions.abs().amax(1, keepdim=True)).round().numpy().astype(np.int8),
         weights=weights.numpy(),
     )
 
 
-def main() -> None:
-    argparse.ArgumentParser(description=__doc__).parse_args()
+def build(path: Path, left_out: Sequence[str]) -> dict[str, tuple[float, float]]:
+    """Gives the precision before and after training, on a tenth of the steps and on the suites that are left out."""
     random.seed(0)
     torch.manual_seed(0)
     suites, lines = read_suites(), read_step_families()
     steps = list(map(step_family, lines))
-    held_out = [family for name in HELD_OUT_SUITES for family in suite_families(suites.pop(name))]
+    held_out = [family for name in left_out for family in suite_families(suites.pop(name))]
     tests = {"steps": steps[::10], "titles": held_out[::3], "scenarios": held_out[1::3], "reworded": held_out[2::3]}
     taught = [family for at, family in enumerate(steps) if at % 10]
     taught += [family for suite in suites.values() for family in suite_families(suite)]
@@ -168,9 +169,14 @@ def main() -> None:
     encoder = Encoder(list(spelt), open_embedder(DEFAULT_MODEL, load_settings()).embed(list(spelt.values())).vectors)
     before = {name: precision(encoder, families) for name, families in tests.items()}
     train(encoder, taught)
-    for name, families in tests.items():
-        print(f"{name}: {before[name]:.2f} before, {precision(encoder, families):.2f} after")
-    save(encoder)
+    save(encoder, path)
+    return {name: (before[name], precision(encoder, families)) for name, families in tests.items()}
+
+
+def main() -> None:
+    argparse.ArgumentParser(description=__doc__).parse_args()
+    for name, (before, after) in build(meanings.MEANINGS_FILE, HELD_OUT_SUITES).items():
+        print(f"{name}: {before:.2f} before, {after:.2f} after")
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ SLOT = "…"
 PHASES = ("setup", "action", "assertion")
 _MARKED = (
     r""""[^"]*"|(?<!\w)'[^']*'(?!\w)|`[^`]*`|<[^<>\s][^<>]{0,79}>|(?<!\S)(?:https?://|[\w.+-]{1,64}@)\S*\w"""
-    r"|(?<![\w-])-?[$€£¥]?\d+(?:[-.,:/]\d+)*%?(?!\w)"
+    r"|(?<!\S)[./~]{0,3}[A-Za-z][\w-]{0,80}(?:[./][\w-]{2,80}){1,12}(?!\w)|(?<![\w-])-?[$€£¥]?\d+(?:[-.,:/]\d+)*%?(?!\w)"
 )
 _VALUE = re.compile(f"({_MARKED})")
 # In English a capital marks a name. Other languages may give every noun one.
