@@ -38,6 +38,6 @@ PLAIN_PROSE = LinkOdds(
     least_shown=0.35,
 )
 TEST_CASES = LinkOdds(
-    -2.64, {"score": 6.92, "lead": 2.5, "firm conflict": 0.0, "doubtful conflict": -2.13}, least_shown=0.1
+    -5.36, {"score": 9.08, "lead": 1.96, "firm conflict": 0.0, "doubtful conflict": -0.69}, least_shown=0.1
 )
 CI_FAILURES = LinkOdds(-0.18, {"score": 1.11, "lead": -0.44, "firm conflict": 0.0, "doubtful conflict": -0.22})

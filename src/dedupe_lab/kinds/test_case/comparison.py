@@ -25,7 +25,7 @@ _LINK_BARS: dict[Question, float] = {
     "renamed": 0.0,
     "in doubt": 0.0,
     "edited": -1.0,
-    "reworded": -1.75,
+    "reworded": -1.4,
     "worth a look": -2.0,
 }
 _SCORE_OF_ONE_ODD = 0.04
