@@ -1,6 +1,8 @@
 import os
 import shutil
 import signal
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -28,6 +30,18 @@ def embedder(**settings):
 
 def many(count):
     return [pattern(f"p{n}", f"fault {chr(97 + n // 26)}{chr(97 + n % 26)}x") for n in range(count)]
+
+
+def test_a_model_that_was_cached_without_its_pooling_is_fetched_whole(tmp_path):
+    script = (
+        "from huggingface_hub import snapshot_download\n"
+        "from dedupe_lab.embedding.transformer import TransformerEncoder\n"
+        "files = ['config.json', 'model.safetensors', 'tokenizer*', 'vocab.txt']\n"
+        f"snapshot_download('sentence-transformers/{DEFAULT_MODEL}', allow_patterns=files)\n"
+        f"print((TransformerEncoder('{DEFAULT_MODEL}').encode(['a text']).vectors ** 2).sum())"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script], env=os.environ | {"HF_HUB_CACHE": str(tmp_path)})
+    assert float(printed) == pytest.approx(1)
 
 
 def test_onnx_and_sentence_transformers_agree():

@@ -153,9 +153,8 @@ def test_the_user_can_say_who_wrote_the_text():
         assert [second(*records, text_style=said)["outcome"] for said in ("auto", style)] == outcomes
     errors = [{"errors": [text]} for text in reworded]
     assert [second(*errors, text_style=said)["outcome"] for said in ("auto", "prose")] == ["created", "merged"]
-    cases = [
-        {"summary": "Paying", "steps": [f"When I {verb} the button", "Then it is paid"]} for verb in ("tap", "hit")
-    ]
+    checks = ["Then the order is paid", "Then the cart is empty"]
+    cases = [{"summary": "Paying", "steps": ["When I pay", *order]} for order in (checks, checks[::-1])]
     assert [second(*cases, text_style=said)["outcome"] for said in ("auto", "machine")] == ["merged", "created"]
 
 

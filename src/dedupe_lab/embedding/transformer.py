@@ -1,6 +1,7 @@
 """Any sentence-transformers model or folder, on any device, and cross-encoders."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,11 +26,21 @@ def load_model(class_name: str, model: str, device: str) -> Any:
     try:
         try:
             # A cached model must not wait for the network.
-            return loader(model, device=device, local_files_only=True)
+            return loader(model, device=device, local_files_only=not _is_cached_in_part(class_name, model))
         except (OSError, ValueError):
             return loader(model, device=device)
     except Exception as error:
         raise model_unavailable(model, error) from error
+
+
+def _is_cached_in_part(class_name: str, model: str) -> bool:
+    """`transformers` fetches a model without its pooling, and sentence-transformers would then guess at that."""
+    from huggingface_hub import try_to_load_from_cache
+
+    if class_name != "SentenceTransformer" or Path(model).exists():
+        return False
+    names = [model] if "/" in model else [model, f"sentence-transformers/{model}"]
+    return all(try_to_load_from_cache(name, "modules.json") is None for name in names)
 
 
 class TransformerEncoder:
