@@ -51,7 +51,8 @@ def duplicates(
     settings = load_settings(**flags)
     accepted = read_baseline(baseline) if baseline and not accept else Baseline()
     suite = read_suite(_as_source(sources), settings)
-    findings = find_duplicates(suite, settings, accepted, with_advice=advice is not False)
+    shows_advice = bool(html) or form not in ("jsonl", "csv") if advice is None else advice
+    findings = find_duplicates(suite, settings, accepted, shows_advice)
     _print_findings(findings, form, bool(advice))
     if html:
         from dedupe_lab.reports.duplicates import write_duplicates

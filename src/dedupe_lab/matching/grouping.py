@@ -63,7 +63,7 @@ class _Grouper:
             best = members[0]
             evidence = best.evidence
             # The groups left can be neither a match nor a link, and a link's lead is over one of the first two.
-            if len(others) > 1 and evidence.score < min(policy.link_threshold, policy.threshold):
+            if len(others) > 1 and evidence.score < policy.link_floor:
                 break
             is_open = not matches or arrival.may_join_groups
             passes = is_open and evidence.score >= policy.threshold and not evidence.conflicts
@@ -141,7 +141,7 @@ def _is_in_doubt(evidence: Evidence, judge: Judge, policy: Policy, passes: bool,
     """A record that already has a group is worth a question only for a join, which takes a closer pair."""
     if passes:
         return evidence.score < judge.below or is_placed
-    floor = min(policy.link_threshold, policy.threshold)
+    floor = policy.link_floor
     return not evidence.firm_conflict and evidence.score >= ((floor + policy.threshold) / 2 if is_placed else floor)
 
 

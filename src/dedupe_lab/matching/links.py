@@ -17,7 +17,7 @@ def choose_links(ranked: Sequence[Match], policy: Policy, odds: LinkOdds) -> tup
     """`ranked` holds the groups that a record did not merge with, best first."""
     if policy.rule == "cosine":
         return ()
-    floor = min(policy.link_threshold, policy.threshold)
+    floor = policy.link_floor
     near = [match for match in ranked if not match.evidence.firm_conflict and match.evidence.score >= floor]
     best = next((match.evidence.score for match in near if JUDGED not in match.evidence.signals), 0)
     close = [match for match in near if JUDGED in match.evidence.signals or match.evidence.score >= best - _MARGIN]

@@ -97,6 +97,11 @@ class Policy(_Document):
         return "p-" + digest({name: value for name, value in deciding.items() if value != ()})[:12]
 
     @property
+    def link_floor(self) -> float:
+        """The least score of a link. A threshold that was lowered takes it down too."""
+        return min(self.link_threshold, self.threshold)
+
+    @property
     def own_rules(self) -> dict[str, Any]:
         return {name: value for name in OWN_RULES if (value := getattr(self, name))}
 

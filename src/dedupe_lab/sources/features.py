@@ -30,8 +30,9 @@ def feature_files(folder: Path) -> list[Path]:
 
 
 def read_feature_folder(folder: Path, encoding: str) -> Iterator[RawRow]:
+    prefix = from_root(folder)
     for path in feature_files(folder):
-        yield from read_suite_file(path, stable_name(path, folder), encoding)
+        yield from read_suite_file(path, (prefix / path.relative_to(folder)).as_posix(), encoding)
 
 
 def read_suite_file(path: Path, filename: str, encoding: str) -> list[RawRow]:
@@ -47,17 +48,13 @@ def read_suite_file(path: Path, filename: str, encoding: str) -> list[RawRow]:
 
 def read_feature_file(path: Path, encoding: str) -> Iterator[RawRow]:
     try:
-        yield from _scenario_rows(path, stable_name(path, path.parent), encoding)
+        yield from _scenario_rows(path, (from_root(path.parent) / path.name).as_posix(), encoding)
     except GherkinError as error:
         raise InputError(f"{path}, {error}") from None
 
 
-def stable_name(path: Path, folder: Path) -> str:
-    """The path from the repository's root, so that ids depend neither on the checkout nor on the working folder."""
-    return (from_root(folder) / path.relative_to(folder)).as_posix()
-
-
 def from_root(folder: Path) -> Path:
+    """The path from the repository's root, so that ids depend neither on the checkout nor on the working folder."""
     base = folder.resolve()
     return base.relative_to(next((one for one in (base, *base.parents) if (one / ".git").exists()), base.parent))
 

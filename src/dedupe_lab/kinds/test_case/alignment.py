@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
-from dedupe_lab.kinds.test_case.steps import Step
+from dedupe_lab.kinds.test_case.steps import Step, step_cosines
 
 # Steps that are less alike than this are left without a partner.
 _LEAST_ALIKE = 0.3
@@ -19,9 +17,7 @@ def line_up(ours: Sequence[Step], theirs: Sequence[Step]) -> list[Row]:
     rows: list[Row] = []
     at = place = 0
     if one and other:
-        gains = (
-            np.array([s.direction for s in one]) @ np.array([s.direction for s in other]).T - _LEAST_ALIKE
-        ).tolist()
+        gains = (step_cosines(one, other) - _LEAST_ALIKE).tolist()
         best = [[0.0] * (len(other) + 1) for _ in range(len(one) + 1)]
         for i in reversed(range(len(one))):
             for j in reversed(range(len(other))):

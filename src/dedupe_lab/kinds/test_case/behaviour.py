@@ -97,6 +97,9 @@ class Behaviour:
     def contents(self) -> frozenset[object]:
         return frozenset(step.content for step in self.run)
 
+    def steps_not_in(self, other: "Behaviour") -> list[Step]:
+        return [step for step in self.run if step.content not in other.contents]
+
     @cached_property
     def example_rows(self) -> frozenset[tuple[tuple[str, str], ...]]:
         """Each row as its columns and cells, in no order."""

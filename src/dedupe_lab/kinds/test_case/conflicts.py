@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator
 
-from rapidfuzz.distance import Indel
-
 from dedupe_lab.core.model import Conflict
 from dedupe_lab.kinds.test_case.behaviour import Behaviour
 from dedupe_lab.kinds.test_case.pairing import Pairing
-from dedupe_lab.kinds.test_case.steps import Step
+from dedupe_lab.kinds.test_case.steps import Step, closest_in_words
 from dedupe_lab.text import alignment
 from dedupe_lab.text.conflicts import rival_facts
 from dedupe_lab.text.normalize import shorten
@@ -39,7 +37,7 @@ def other_case(ours: Behaviour, theirs: Behaviour) -> Conflict | None:
 def other_steps(ours: Behaviour, theirs: Behaviour) -> Conflict:
     """What keeps scenarios of two shapes apart at any threshold, until a judge or a scorer that knows it says more."""
     sides = (ours, theirs), (theirs, ours)
-    only = [next((step.text for step in one.run if step.content not in other.contents), "") for one, other in sides]
+    only = [next((step.text for step in one.steps_not_in(other)), "") for one, other in sides]
     if not any(only):
         return Conflict("order of steps", "one order", "another that may matter", firm=False)
     return Conflict(OTHER_STEPS, shorten(only[0], 90) or "(nothing)", shorten(only[1], 90) or "(nothing)", firm=False)
@@ -60,13 +58,11 @@ def opposed_steps(ours: Behaviour, theirs: Behaviour) -> Conflict | None:
 
 def _edited_steps(ours: Behaviour, theirs: Behaviour) -> Iterator[tuple[Step, Step]]:
     """Each step that only we have, with the closest step that only they have."""
-    spare = [step for step in theirs.run if step.content not in ours.contents][:50]
-    for step in [step for step in ours.run if step.content not in theirs.contents][:50] if spare else ():
-        likeness, index = max(
-            (Indel.normalized_similarity(step.words, other.words), -at) for at, other in enumerate(spare)
-        )
-        if likeness >= _SAME_STEP or step.template == spare[-index].template:
-            yield step, spare[-index]
+    spare = theirs.steps_not_in(ours)[:50]
+    for step in ours.steps_not_in(theirs)[:50] if spare else ():
+        likeness, closest = closest_in_words(step, spare)
+        if likeness >= _SAME_STEP or step.template == closest.template:
+            yield step, closest
         else:
             as_long = (other for other in spare if len(other.words) == len(step.words))
             yield from ((step, other) for other in as_long if sorted(step.words) == sorted(other.words))

@@ -142,7 +142,8 @@ def step_lines(steps: list[dict[str, str]]) -> list[str]:
     return [step["keyword"] + step["text"] for step in steps]
 
 
-def outline_keywords(step_keywords: set[str]) -> tuple[str, str]:
+@lru_cache(maxsize=256)
+def outline_keywords(step_keywords: frozenset[str]) -> tuple[str, str]:
     """The words for an outline and its examples, in the language that has these steps. A record keeps no language."""
 
     def known(language: str) -> int:

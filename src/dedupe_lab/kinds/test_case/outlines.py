@@ -72,7 +72,7 @@ def _outline_text(members: Sequence[Behaviour]) -> str:
     ]
     padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in table]
     rows = [f"    | {' | '.join(row)} |" for row in zip(*padded, strict=True)]
-    outline, examples = outline_keywords({step.keyword for step in members[0].run})
+    outline, examples = outline_keywords(frozenset(step.keyword for step in members[0].run))
     return "\n".join([f"{outline}: {members[0].title.text}".rstrip(), *lines, "", f"  {examples}:", *rows])
 
 

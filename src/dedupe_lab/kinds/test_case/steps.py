@@ -1,10 +1,14 @@
 """One step, taken apart into its phrase and the values that fill it."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from operator import itemgetter
 
+import numpy as np
 import regex
+from rapidfuzz.distance import Indel
 
 from dedupe_lab.kinds.test_case.meanings import Vector, shipped_meanings, terms, unit
 from dedupe_lab.text import lexicon
@@ -111,6 +115,16 @@ class Step:
     @cached_property
     def direction(self) -> Vector:
         return unit(self.vector)
+
+
+def step_cosines(ours: Sequence[Step], theirs: Sequence[Step]) -> Vector:
+    """A row for each of our steps, and a column for each of theirs."""
+    return np.array([step.direction for step in ours]) @ np.array([step.direction for step in theirs]).T
+
+
+def closest_in_words(step: Step, others: Sequence[Step]) -> tuple[float, Step]:
+    """The share of words in one order, and the first of the others that has it."""
+    return max(((Indel.normalized_similarity(step.words, other.words), other) for other in others), key=itemgetter(0))
 
 
 def is_english(keyword: str) -> bool:

@@ -33,7 +33,7 @@ def decide_remembering(engine: Engine, items: Sequence[Item]) -> list[Decision]:
     decided = pipeline.decide(items, engine.judges(findings), policy)
     new: defaultdict[str, dict[str, Any]] = defaultdict(dict)
     for (ours, theirs), evidence in list(findings.items())[known:]:
-        may_link = evidence.score >= min(policy.link_threshold, policy.threshold)
+        may_link = evidence.score >= policy.link_floor
         new[stamp + ours[:_KEY_LENGTH]][theirs[:_KEY_LENGTH]] = _as_saved(evidence, may_link)
     cache.put({key: entries.get(key, {}) | entry for key, entry in new.items()})
     return decided

@@ -5,12 +5,11 @@ from collections.abc import Collection, Sequence
 from statistics import fmean
 
 import numpy as np
-from rapidfuzz.distance import Indel
 
 from dedupe_lab.kinds.test_case.behaviour import Behaviour, direction_of
 from dedupe_lab.kinds.test_case.meanings import Vector, shipped_meanings, unit
 from dedupe_lab.kinds.test_case.signals import Signals, both
-from dedupe_lab.kinds.test_case.steps import PHASES, Step
+from dedupe_lab.kinds.test_case.steps import PHASES, Step, closest_in_words, step_cosines
 from dedupe_lab.text.words import overlap
 
 # Of a very long scenario, this many steps or words that the other lacks are weighed.
@@ -21,7 +20,7 @@ _COPIED_STEP = 0.65
 def difference_signals(ours: Behaviour, theirs: Behaviour) -> Signals:
     """What the steps that only one of the two has are like: as a whole, step by step, and word by word."""
     sides = (ours, theirs), (theirs, ours)
-    rests = [[step for step in one.run if step.content not in other.contents][:_MOST_WEIGHED] for one, other in sides]
+    rests = [one.steps_not_in(other)[:_MOST_WEIGHED] for one, other in sides]
     directions = unit(np.array(list(map(direction_of, rests))))
     closest = _closest(rests[0], theirs.run), _closest(rests[1], ours.run)
     phrases = [{term for step in rest for term in step.phrase_terms} for rest in rests]
@@ -49,11 +48,9 @@ def _edit_signals(ours: Sequence[Step], theirs: Sequence[Step]) -> Signals:
     """A second author words whole steps anew. The first copies a step, and changes the word that matters."""
     copies: list[tuple[Step, Step]] = []
     for step in ours if theirs else ():
-        likeness, at = max(
-            (Indel.normalized_similarity(step.words, other.words), -at) for at, other in enumerate(theirs)
-        )
-        if likeness >= _COPIED_STEP or step.template == theirs[-at].template:
-            copies.append((step, theirs[-at]))
+        likeness, closest = closest_in_words(step, theirs)
+        if likeness >= _COPIED_STEP or step.template == closest.template:
+            copies.append((step, closest))
     edits = [_step_distance(*pair) for pair in copies if pair[0].template != pair[1].template]
     return {
         "share of steps copied": len(copies) / max(1, min(len(ours), len(theirs)), len(copies)),
@@ -87,8 +84,7 @@ def _step_distance(one: Step, other: Step) -> float:
 def _closest(steps: Sequence[Step], others: Sequence[Step]) -> list[float]:
     if not steps:
         return [1.0]
-    cosines = np.array([step.direction for step in steps]) @ np.array([step.direction for step in others]).T
-    closest: list[float] = cosines.max(axis=1).tolist()
+    closest: list[float] = step_cosines(steps, others).max(axis=1).tolist()
     return closest
 
 
