@@ -58,9 +58,14 @@ def cli(capsys, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def postgres():
-    with postgres_server() as address:
-        yield address
+def database_server():
+    with postgres_server() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def postgres(database_server):
+    return database_server.address
 
 
 @pytest.fixture

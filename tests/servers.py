@@ -11,7 +11,9 @@ import threading
 import time
 import uuid
 import zlib
+from collections import namedtuple
 from contextlib import contextmanager
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -43,6 +45,9 @@ def wait_until(condition, seconds=120):
         time.sleep(0.05)
 
 
+Postgres = namedtuple("Postgres", "address start stop")
+
+
 @contextmanager
 def postgres_server():
     import psycopg
@@ -60,13 +65,14 @@ def postgres_server():
             )
 
         run(initdb, "-U", "tester", "-A", "trust", "-E", "UTF8", "--no-sync")
-        run(pg_ctl, "start", "-w", "-l", f"{folder}/log", "-o", f"-h 127.0.0.1 -p {port} -k '' -F")
+        start = partial(run, pg_ctl, "start", "-w", "-l", f"{folder}/log", "-o", f"-h 127.0.0.1 -p {port} -k '' -F")
+        start()
         try:
             address = f"postgresql://tester@127.0.0.1:{port}"
             with psycopg.connect(f"{address}/postgres") as connection:
                 if not connection.execute("SELECT 1 FROM pg_available_extensions WHERE name = 'vector'").fetchone():
                     missing("this PostgreSQL has no pgvector")
-            yield address
+            yield Postgres(address, start, partial(run, pg_ctl, "stop", "-m", "fast"))
         finally:
             run(pg_ctl, "stop", "-m", "immediate")
 
@@ -126,8 +132,8 @@ def _listening(port):
 
 
 class ServiceStub:
-    """`faults` are used up one a request: None, a status, (status, headers), raw bytes, or a function of the good
-    reply.
+    """`faults` are used up one a request: None, a status, (status, headers), (status, headers, body), raw bytes,
+    or a function of the good reply. A request that holds a key of `refused` always gets that status.
 
     A text that holds a key of `vectors` gets that vector; any other gets one of its own, far from the rest.
     """
@@ -136,6 +142,7 @@ class ServiceStub:
 
     def __init__(self):
         self.requests, self.faults, self.vectors, self.down = [], [], {}, False
+        self.refused = {}
         stub = self
 
         class Handler(BaseHTTPRequestHandler):
@@ -158,9 +165,11 @@ class ServiceStub:
 
     def _reply(self, body):
         fault = 503 if self.down else self.faults.pop(0) if self.faults else None
+        fault = next((status for word, status in self.refused.items() if word in repr(body)), fault)
         if isinstance(fault, int | tuple):
-            status, headers = fault if isinstance(fault, tuple) else (fault, {})
-            return status, headers, json.dumps({"error": f"refused {self.requests[-1]['authorization']}"}).encode()
+            status, headers, *said = fault if isinstance(fault, tuple) else (fault, {})
+            said = said or [{"error": f"refused {self.requests[-1]['authorization']}"}]
+            return status, headers, json.dumps(said[0]).encode()
         if "input" in body:
             good = {"data": [{"index": at, "embedding": self._vector(text)} for at, text in enumerate(body["input"])]}
         else:

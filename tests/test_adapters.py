@@ -200,7 +200,7 @@ def test_lessons_hold_only_the_records_given_and_only_what_was_labelled():
         ([DATA / "eval" / "test_cases"], "use `calibrate`"),
         ([DATA / "eval" / "failure_patterns", "--policy", "cosine"], "plain model"),
         ([DATA / "eval" / "failure_patterns", "--model", "all-MiniLM-L12-v2"], "fits only"),
-        ([DATA / "eval" / "failure_patterns", "--out", "notes.txt"], "not a policy file"),
+        ([DATA / "eval" / "failure_patterns", "--out", "notes.txt"], "--force"),
     ],
 )
 def test_what_cannot_be_trained_is_refused(cli, arguments, message):

@@ -12,7 +12,7 @@ from samples import outside, pattern, write_jsonl
 
 import dedupe_lab as dl
 from dedupe_lab.core.settings import load_settings
-from dedupe_lab.sources.records import read_records
+from dedupe_lab.sources.whole import read_records
 
 
 def read(source, **settings):
@@ -239,7 +239,7 @@ def test_go_gives_subtests_hung_tests_and_broken_builds():
         ("r.xml", "<testsuite>" * 100, "nested deeper"),
         ("r.zip", "PK\x03\x04 cut", "damaged"),
         ("a.log", "", "empty"),
-        ("a.log", MISSING.encode("utf-16"), "--encoding"),
+        ("a.log", MISSING.encode("utf-16"), 'encoding="cp1252"'),
         ("a.jsonl.gz", gzip.compress(b'{"text": "a"}'), "unpack it first"),
     ],
 )

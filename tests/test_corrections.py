@@ -180,7 +180,7 @@ def test_an_audit_is_seeded_kept_by_policy_and_bounded(store, cli):
     sheet.to_csv("sheet.csv")
     verdicts = iter(["different", "skip", *["same"] * 18])
     fill_sheet("sheet.csv", lambda _: next(verdicts))
-    assert "not overwritten" in cli("audit", "--store", store, "--out", "sheet.csv").err
+    assert "--force" in cli("audit", "--store", store, "--out", "sheet.csv").err
     [live] = opened.audit("sheet.csv")
     assert (live["judged"], live["false"], live["waiting"]) == (19, 1, 1) and 0.2 < live["bound"] < 0.4
     assert opened.audit("sheet.csv")[0] == live

@@ -9,7 +9,20 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from samples import LEAK, LOOP, STALE, STUB, broken_invariants, decided, group_of, pattern, sample_patterns, write_jsonl
+from samples import (
+    COMMAND,
+    LEAK,
+    LOOP,
+    PATTERNS,
+    STALE,
+    STUB,
+    broken_invariants,
+    decided,
+    group_of,
+    pattern,
+    sample_patterns,
+    write_jsonl,
+)
 from servers import free_port, wait_until
 
 import dedupe_lab as dl
@@ -86,12 +99,33 @@ def test_a_local_folder_and_a_cached_model_need_no_network(monkeypatch):
     assert dl.ingest([pattern("a")], "s.duckdb", model="./model").created == 1
 
 
+def test_an_onnx_folder_pools_as_it_says(cli):
+    Path("model/onnx").mkdir(parents=True)
+    shutil.copyfile(onnx._fetch("tokenizer.json"), "model/tokenizer.json")
+    # A field that ONNX does not know makes it another model's file.
+    Path("model/onnx/model.onnx").write_bytes(Path(onnx._fetch("onnx/model.onnx")).read_bytes() + b"\xf8\x7f\x01")
+    source = write_jsonl("p.jsonl", [pattern("a")])
+    assert "does not say how its model pools" in cli("duplicates", source, "--model", "./model").err
+    config = write_jsonl(
+        "model/1_Pooling/config.json", [{"pooling_mode_cls_token": True, "pooling_mode_max_tokens": False}]
+    )
+    tokens = TransformerEncoder(DEFAULT_MODEL)._model.encode(STALE, output_value="token_embeddings").numpy()
+    assert np.allclose(onnx.OnnxEncoder(Path("model")).encode([STALE]).vectors[0], tokens[0], atol=1e-4)
+    write_jsonl(config, [{"pooling_mode": "weightedmean"}])
+    assert "must name one way to pool" in cli("duplicates", source, "--model", "./model").err
+
+
+def test_the_default_model_is_pinned_and_recorded(cli):
+    cli("ingest", write_jsonl("p.jsonl", [pattern("a")]), "--store", "s.duckdb")
+    assert Path(onnx._fetch("tokenizer.json")).parent.name == dl.open_store("s.duckdb").policy.model_revision
+
+
 def test_with_no_model_and_no_network_the_message_names_a_local_folder(monkeypatch):
     _default_encoder.cache_clear()
-    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, **__: None)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", "empty")
-    with pytest.raises(dl.DedupeLabError, match="--model FOLDER"):
+    with pytest.raises(dl.DedupeLabError, match='model="FOLDER"'):
         embedder().embed([STALE])
 
 
@@ -138,6 +172,7 @@ def test_a_verifier_judges_only_doubtful_merges_and_its_effect_is_reported():
 
 
 def test_a_cluster_decides_alike_even_when_a_worker_dies():
+    """The ingest is a process of its own, which has no Dask client but the one that it makes."""
     from distributed import Client, LocalCluster
 
     records, killed = sample_patterns(), []
@@ -153,10 +188,13 @@ def test_a_cluster_decides_alike_even_when_a_worker_dies():
 
         with ThreadPoolExecutor(1) as pool:
             killing = pool.submit(kill_a_busy_worker)
-            result = dl.ingest(records, "cluster.duckdb", scheduler=cluster.scheduler_address, cache_dir="cache")
+            command = ["ingest", PATTERNS, "--store", "cluster.duckdb", "--scheduler", cluster.scheduler_address]
+            subprocess.run(
+                [*COMMAND, *command, "--no-logs"], env=os.environ | {"DEDUPE_LAB_CACHE_DIR": "cache"}, check=True
+            )
             killing.result()
     dl.ingest(records, "local.duckdb")
-    assert result.complete and decided("cluster.duckdb") == decided("local.duckdb")
+    assert decided("cluster.duckdb") == decided("local.duckdb")
 
 
 def test_a_service_gets_twenty_texts_a_request_and_the_key(service, monkeypatch):
@@ -183,7 +221,7 @@ def test_retry_after_lengthens_the_wait(service, waits):
 @pytest.mark.parametrize(
     "fault",
     [
-        500,
+        503,
         b"<html>gateway</html>",
         lambda good: {"data": good["data"][:-1]},
         lambda good: {"data": [item | {"embedding": [float("nan")] * 64} for item in good["data"]]},
@@ -220,4 +258,29 @@ def test_a_refusal_is_reported_at_once_without_the_key(service, cli, monkeypatch
     service.faults = [status]
     run = cli("ingest", write_jsonl("p.jsonl", many(2)), "--store", "s.duckdb", "--model", STUB)
     assert (run.status, len(service.requests)) == (2, 1) and str(status) in run.err and "key-123" not in run.err
+    assert dl.ingest([], "s.duckdb").created == 2
+
+
+@pytest.mark.parametrize("status", [400, 500])
+def test_a_text_that_a_service_always_refuses_is_set_aside_and_the_queue_goes_on(service, cli, store, status):
+    service.refused = {"poison": status}
+    records = [*many(2), pattern("bad", "poison " * 100), pattern("again", many(1)[0]["trigger_condition"])]
+    run = cli("ingest", write_jsonl("p.jsonl", records), "--store", store, "--model", STUB, "--format", "jsonl")
+    assert run.status == 3 and (run.rows[0]["set_aside"], run.rows[0]["queued"], run.rows[0]["merged"]) == (1, 0, 1)
+    [reject] = dl.open_store(store).rejects()
+    assert (reject["record_id"], reject["row"]) == ("bad", 3) and str(status) in decided(store)[2]["reason"]
+    assert cli("store", "replay", "--store", store).status == 0 and not broken_invariants(store)
+
+
+@pytest.mark.parametrize(("faults", "queued"), [([500] * 50, 3), ([500, None, 500, None, 500, None], 0)])
+def test_a_service_that_is_down_or_flaky_sets_nothing_aside(service, faults, queued):
+    service.faults = list(faults)
+    result = dl.ingest(many(3), "s.duckdb", model=STUB)
+    assert (result.queued, result.set_aside) == (queued, 0)
+
+
+def test_a_spent_quota_stops_at_once_with_its_reason(service, cli, waits):
+    service.faults = [(429, {}, {"error": {"code": "insufficient_quota", "message": "Check your plan"}})]
+    run = cli("ingest", write_jsonl("p.jsonl", many(2)), "--store", "s.duckdb", "--model", STUB)
+    assert (run.status, waits) == (2, []) and "Check your plan" in run.err
     assert dl.ingest([], "s.duckdb").created == 2

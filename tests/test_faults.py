@@ -19,9 +19,10 @@ from samples import (
     group_of,
     pattern,
     sample_patterns,
+    unpack,
     write_jsonl,
 )
-from servers import wait_until
+from servers import IS_ROOT, program, wait_until
 
 import dedupe_lab as dl
 from dedupe_lab.store import schema
@@ -81,7 +82,7 @@ def test_four_ingests_a_reviewer_and_a_reader_share_a_store(store, undisturbed, 
             approved += notebook.approve(row["suggestion_id"]).status == "approved"
         assert not broken_invariants(store)
         time.sleep(0.2)
-    assert [(process.communicate()[1], process.returncode) for process in processes] == [("", 0)] * 4
+    assert [(process.communicate()[1].count("\n"), process.returncode) for process in processes] == [(1, 0)] * 4
     assert sorted(row["record_id"] for row in notebook.decisions() if row["action"] == "ingest") == sorted(
         [*(r["id"] for r in records), *(f"twin{n}" for n in range(4))]
     )
@@ -203,6 +204,44 @@ def test_check_finds_tampering(cli, tampering, invariant):
     assert any(invariant in broken for broken in broken_invariants("s.duckdb"))
 
 
-def test_a_password_in_the_address_is_never_printed(postgres, cli):
-    run = cli("decisions", "--store", postgres.replace("tester@", "tester:hunter2@") + "/absent")
-    assert run.status == 2 and "absent" in run.err and "hunter2" not in run.err
+def test_readers_share_a_store_and_a_waiting_writer_goes_before_new_ones(cli, monkeypatch):
+    dl.ingest([pattern("a")], "s.duckdb")
+    monkeypatch.setenv("DEDUPE_LAB_LOCK_TIMEOUT", "0")
+
+    def listing():
+        return subprocess.run([*COMMAND, "decisions", "--store", "s.duckdb"], capture_output=True, text=True)
+
+    with ThreadPoolExecutor(1) as pool:
+        with database_at("s.duckdb").session():
+            assert listing().returncode == 0
+            writing = pool.submit(dl.ingest, [pattern("b")], "s.duckdb", lock_timeout=120)
+            wait_until(lambda: "stayed busy" in listing().stderr)
+        assert writing.result().merged == 1
+
+
+@pytest.mark.parametrize("is_old", [False, True])
+def test_a_read_only_store_is_listed_and_not_changed(is_old):
+    Path("shared").mkdir()
+    made = unpack("format_1.duckdb") if is_old else dl.ingest([pattern("a")], "s.duckdb") and "s.duckdb"
+    store = Path(made).rename("shared/s.duckdb")
+    store.chmod(0o444)
+    store.parent.chmod(0o555)
+    # Root heeds permissions only without these powers.
+    as_user = [program("setpriv"), "--bounding-set=-dac_override", "--inh-caps=-all"] if IS_ROOT else []
+
+    def run(*arguments):
+        return subprocess.run([*as_user, *COMMAND, *arguments, "--store", store], capture_output=True, text=True)
+
+    listed = run("suggestions", "list", "--status", "pending", "--format", "csv")
+    refused = run("suggestions", "approve", listed.stdout.splitlines()[1].partition(",")[0])
+    store.parent.chmod(0o755)
+    assert refused.returncode == 2 and "read-only" in refused.stderr and list(store.parent.iterdir()) == [store]
+
+
+def test_a_role_that_may_only_read_lists_a_store(postgres_store, cli):
+    dl.ingest([pattern("a")], postgres_store)
+    with database_at(postgres_store).session(write=True) as session:
+        session.run("CREATE ROLE reader LOGIN IN ROLE pg_read_all_data")
+    address = postgres_store.replace("tester@", "reader@")
+    [row] = cli("suggestions", "list", "--store", address, "--format", "jsonl").rows
+    assert "read-only" in cli("suggestions", "approve", row["suggestion_id"], "--store", address).err

@@ -38,9 +38,10 @@ def test_the_shipped_data_is_fresh_and_labelled(cli):
 def test_an_edited_version_is_caught_with_the_command_that_rebuilds_it(cli, edited):
     shutil.copytree(DATA, "data")
     Path("data", edited).write_text(Path("data", edited).read_text() + "\n")
-    with pytest.raises(dl.DedupeLabError, match=f"{edited}.*`dedupe-lab data build data`"):
+    with pytest.raises(dl.DedupeLabError, match=f"{edited}.*`dedupe-lab data build data"):
         open_study("data/eval/test_cases")
-    assert [cli("data", command).status for command in ("check", "build", "check")] == [1, 0, 0]
+    runs = [cli("data", *command.split()).status for command in ("check", "build", "build --force", "check")]
+    assert runs == [1, 2 * edited.startswith("processed"), 0, 0]
 
 
 def test_a_changed_text_builder_makes_a_version_stale(cli, monkeypatch):

@@ -1,3 +1,4 @@
+import json
 import signal
 import subprocess
 import uuid
@@ -6,11 +7,13 @@ from threading import Event
 
 import pytest
 from samples import COMMAND, LEAK, STUB, decided, pattern, sample_patterns, write_jsonl
-from servers import free_port
+from servers import free_port, wait_until
 
 import dedupe_lab as dl
 from dedupe_lab.core.settings import load_settings
 from dedupe_lab.sources.firestore import FirestoreInbox
+from dedupe_lab.store import records
+from dedupe_lab.store.location import database_at
 from dedupe_lab.workflows.poll import poll
 
 
@@ -40,6 +43,42 @@ def test_sigterm_ends_polling_cleanly():
         assert process.wait(60) == 0
 
 
+def poller(store, **options):
+    command = [*COMMAND, "poll", "drop", "--store", store, "--interval", "0.05", "--format", "jsonl", "--no-logs"]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options)
+
+
+def test_polling_outlasts_a_restart_of_postgresql(database_server, postgres_store):
+    write_jsonl("drop/a.jsonl", [pattern("a")])
+    with poller(postgres_store, stderr=subprocess.DEVNULL) as process:
+        try:
+            results = map(json.loads, process.stdout)
+            assert next(results)["created"] == 1
+            database_server.stop()
+            try:
+                assert next(results)["outage"]
+                write_jsonl("drop/b.jsonl", [pattern("b")])
+            finally:
+                database_server.start()
+            assert next(one for one in results if not one["outage"])["merged"] == 1
+        finally:
+            process.terminate()
+
+
+def test_two_pollers_report_each_decision_once(store, monkeypatch):
+    monkeypatch.setenv("DEDUPE_LAB_COMMIT_SIZE", "20")
+    dl.ingest([pattern("first")], store)
+    write_jsonl("drop/a.jsonl", patterns := sample_patterns(200))
+    pollers = [poller(store) for _ in range(2)]
+    try:
+        wait_until(lambda: len(decided(store)) > len(patterns))
+    finally:
+        for process in pollers:
+            process.terminate()
+    results = [json.loads(line) for process in pollers for line in process.communicate()[0].splitlines()]
+    assert sum(one["created"] + one["merged"] for one in results) == len(patterns)
+
+
 @pytest.fixture
 def collection(firestore_host, monkeypatch):
     from google.auth.credentials import AnonymousCredentials
@@ -66,6 +105,19 @@ def test_documents_are_decided_then_marked(collection):
     assert (result.read, unprocessed(collection)) == (45, 0)
     assert collection.document("FP-0001").get().get("processed_at")
     assert next(cycles(address(collection))).read == 0
+
+
+def test_a_reference_is_stored_as_its_path(collection, cli):
+    from google.cloud.firestore import GeoPoint
+
+    trace = collection.document("FP-0001").collection("traces").document("t1")
+    extra = {"source_trace_id": trace, "seen": [{"in": trace}], "at": GeoPoint(1, 2), "processed": False}
+    collection.document("linked").set(pattern("linked") | extra)
+    assert cli("poll", address(collection), "--store", "s.duckdb", "--once").status == 0
+    with database_at("s.duckdb").session() as session:
+        _, record = records.find(session, "failure_pattern", "linked")
+    assert record.fields["source_trace_id"] == trace.path == f"{collection.id}/FP-0001/traces/t1"
+    assert record.metadata == {"seen": [{"in": trace.path}], "at": {"latitude": 1, "longitude": 2}}
 
 
 def test_malformed_documents_cannot_starve_the_rest(collection):

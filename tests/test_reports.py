@@ -9,6 +9,7 @@ from samples import DATA, LEAK, ROOT, pattern, write_jsonl
 from servers import IS_ROOT, program
 
 import dedupe_lab as dl
+from dedupe_lab.core.outputs import Writer
 from dedupe_lab.reports.gates import Gates
 
 HOSTILE = "<script>document.title='run'</script><img src=x onerror=\"document.title='run'\"> costs $5 or $\\frac"
@@ -112,6 +113,7 @@ def test_the_workflow_passes_actionlint(cli):
         [program("actionlint"), ".github/workflows/dedupe-lab.yml"], capture_output=True, text=True
     )
     assert (checked.returncode, checked.stdout) == (0, "")
+    assert 'HNSWLIB_NO_NATIVE: "1"' in Path(".github/workflows/dedupe-lab.yml").read_text()
 
 
 def test_a_failed_run_leaves_no_earlier_verdict_behind(cli):
@@ -120,6 +122,7 @@ def test_a_failed_run_leaves_no_earlier_verdict_behind(cli):
     Path("own/01_ingestion.ipynb").write_text(
         (ROOT / "notebooks/01_ingestion.ipynb").read_text().replace("Ingestion(", "Gone(")
     )
-    stale = write_jsonl("out/summary.md", ["Passed"])
+    stale = Path("out/summary.md")
+    Writer("evaluate").write_text(stale, "Passed")
     run = cli("evaluate", "set", "--out", "out", "--notebooks", "own")
     assert run.status == 2 and "01_ingestion.ipynb failed" in run.err and not stale.exists()

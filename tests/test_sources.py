@@ -9,8 +9,8 @@ from samples import DATA, FEATURES, LEAK, outside, pattern, read_jsonl, write_js
 
 import dedupe_lab as dl
 from dedupe_lab.core.settings import load_settings
-from dedupe_lab.sources.records import read_records
 from dedupe_lab.sources.rows import MAX_NESTING
+from dedupe_lab.sources.whole import read_records
 
 ROWS = [pattern("007", "Café price, stale", severity="high"), pattern("008", 'It said "no"', severity="low")]
 HEADER = "id,failure_type,trigger_condition,source_trace_id,severity"

@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, Unpack
 
 from dedupe_lab.api.options import LibraryOptions, lists_options, named
+from dedupe_lab.core.addresses import is_address
 from dedupe_lab.core.resources import bundled
 from dedupe_lab.core.settings import load_settings
 from dedupe_lab.evaluation import labelling
@@ -30,7 +31,7 @@ from dedupe_lab.sources.readers import Source, is_path
 from dedupe_lab.training.train import train
 from dedupe_lab.workflows.adoption import open_database, store_engine
 from dedupe_lab.workflows.ingest import ingest
-from dedupe_lab.workflows.policies import check_replaceable, read_policy
+from dedupe_lab.workflows.policies import read_policy
 
 __all__ = [
     "Comparison",
@@ -51,7 +52,7 @@ __all__ = [
 
 def _located(path: Any) -> Any:
     """JupyterLab runs a notebook in its own folder, and papermill where it was started. A path may be from either."""
-    inside = is_path(path) and Path.cwd().name == "notebooks" and "://" not in str(path) and not Path(path).exists()
+    inside = is_path(path) and Path.cwd().name == "notebooks" and not is_address(str(path)) and not Path(path).exists()
     return Path("..", path) if inside and not str(path).startswith("..") and path not in ("guarded", "cosine") else path
 
 
@@ -71,27 +72,34 @@ def spot_check(study: Study, sheet: str | Path, count: int = 50) -> str:
 
 
 def calibration(
-    study: Study, policy_file: str | Path, max_false_merge_rate: float, verifier: str | None = None, refit: bool = True
+    study: Study,
+    policy_file: str | Path,
+    max_false_merge_rate: float,
+    verifier: str | None = None,
+    refit: bool = True,
+    force: bool = False,
 ) -> CalibrationReport:
     """Calibrate and write the policy file or, without `refit`, describe the one that is there."""
     path = Path(_located(policy_file))
     if refit:
-        calibrate(study, max_false_merge_rate, verifier).save(path)
+        study.check_policy_file("calibrate", path, force)
+        calibrate(study, max_false_merge_rate, verifier).save(path, force)
     return CalibrationReport(study, read_policy(path))
 
 
-def training(study: Study, policy_file: str | Path, steps: int | None = None) -> TrainingReport:
+def training(study: Study, policy_file: str | Path, steps: int | None = None, force: bool = False) -> TrainingReport:
     """Train an adapter, and write the policy file.
 
     Args:
         study: A labelled data set, under the policy to start from.
         policy_file: Gets the adapter if it gains on the held-out labels, and else the policy as it was.
         steps: How long to train. The default depends on the number of labels.
+        force: Replace a file that was edited, or written by anything else.
     """
     path = Path(_located(policy_file))
-    check_replaceable(path)
+    study.check_policy_file("train", path, force)
     result = train(study, steps)
-    result.save(path)
+    result.save(path, force)
     return TrainingReport(result)
 
 

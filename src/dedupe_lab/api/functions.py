@@ -24,7 +24,7 @@ from dedupe_lab.sources.readers import Source
 if TYPE_CHECKING:
     from dedupe_lab.api.store import Store
     from dedupe_lab.workflows.deduplicate import Deduplication
-    from dedupe_lab.workflows.ingest import IngestResult
+    from dedupe_lab.workflows.intake import IngestResult
     from dedupe_lab.workflows.prepare import Prepared
     from dedupe_lab.workflows.queue import OnBatch
     from dedupe_lab.workflows.reuse.diagnosers import Diagnoser
@@ -58,7 +58,7 @@ def ingest(
     """Add records to a store, and count what became of them.
 
     Args:
-        source: A path, dicts, or a pandas or polars frame. A list of `Path` objects is several sources.
+        source: A path, dicts, or a pandas or polars frame. A list of paths is several sources.
         store: A DuckDB file or a postgresql:// address. The default is the `store` setting.
         dry_run: Decide on a copy of the store, and keep nothing.
         switch_policy: Make the policy given the store's, from here on.
@@ -143,16 +143,17 @@ def open_library(
 
 
 @lists_options(ReadingOptions)
-def prepare(source: Source, out: Location, **settings: Unpack[ReadingOptions]) -> "Prepared":
+def prepare(source: Source, out: Location, *, force: bool = False, **settings: Unpack[ReadingOptions]) -> "Prepared":
     """Write the records as JSON Lines, with their canonical texts.
 
     Args:
         source: A path, dicts, or a pandas or polars frame.
         out: The file to write.
+        force: Replace it even if it was edited, or written by anything else.
     """
     from dedupe_lab.workflows import prepare as workflow
 
-    return workflow.prepare(source, Path(out), settings_of(settings))
+    return workflow.prepare(source, Path(out), settings_of(settings), force)
 
 
 @lists_options(SearchOptions)

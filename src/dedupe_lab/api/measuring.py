@@ -1,6 +1,7 @@
 """The public functions that measure against labels, and learn from them. Each imports its work when it runs."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -35,6 +36,7 @@ def evaluate(
     compare: Sequence[Mapping[str, Any]] = (),
     notebooks: Location | None = None,
     seed: int = 0,
+    force: bool = False,
     **settings: Unpack[LibraryOptions],
 ) -> "Report":
     """Write a report on a data set or a store. `passed` says whether the gates held.
@@ -51,6 +53,7 @@ def evaluate(
         compare: Settings for each further variant to compare.
         notebooks: A folder of notebooks to run in the place of the built-in ones.
         seed: Seeds the random choices.
+        force: Replace output files that were edited, or written by anything else.
     """
     from dedupe_lab.reports import evaluate as report
     from dedupe_lab.reports.gates import Gates, read_baseline
@@ -60,7 +63,17 @@ def evaluate(
     earlier = read_baseline(Path(baseline)) if baseline else None
     gates = Gates(max_false_merge_rate, min_merge_recall, min_mrr, earlier, on_bound, tolerance)
     own = Path(notebooks) if notebooks else None
-    return report.evaluate(dataset, Path(out), settings_of(settings), gates, compare=compare, notebooks=own, seed=seed)
+    return report.evaluate(
+        dataset,
+        Path(out),
+        settings_of(settings),
+        gates,
+        compare=compare,
+        notebooks=own,
+        seed=seed,
+        force=force,
+        baseline_file=Path(baseline) if baseline else None,
+    )
 
 
 @lists_options(MatchingOptions)
@@ -72,6 +85,7 @@ def calibrate(
     report: Location | None = None,
     verifier: str | None = None,
     seed: int = 0,
+    force: bool = False,
     **settings: Unpack[MatchingOptions],
 ) -> "Calibration":
     """Learn a policy from labels, and bound its false-merge rate.
@@ -83,25 +97,29 @@ def calibrate(
         report: A folder for a page on the policy.
         verifier: A cross-encoder that may veto doubtful merges.
         seed: Seeds the division of the labels.
+        force: Replace output files that were edited, or written by anything else.
     """
     from dedupe_lab.evaluation import calibrate as workflow
     from dedupe_lab.evaluation.study import open_study
-    from dedupe_lab.workflows.policies import check_replaceable
 
     if report:
         refuse_objects(settings)
     if report and not out:
         raise InputError("a report describes a policy file, so name that file with `out`")
-    if out:
-        check_replaceable(Path(out))
     study = open_study(dataset, seed, **named(settings))
+    if out:
+        study.check_policy_file("calibrate", Path(out), force)
+    if report:
+        from dedupe_lab.reports.evaluate import calibration_writer, report_calibration
+
+        writer = calibration_writer(study, Path(report), force)
     result = workflow.calibrate(study, max_false_merge_rate, verifier)
     if out:
-        result.save(out)
+        result.save(out, force)
     if out and report:
-        from dedupe_lab.reports.evaluate import report_calibration
-
-        report_calibration(study, dataset, Path(out), Path(report))
+        report_calibration(
+            study, dataset, Path(out), Path(report), replace(writer, sources=[*writer.sources, Path(out)])
+        )
     return result
 
 
@@ -112,6 +130,7 @@ def train(
     *,
     steps: int | None = None,
     seed: int = 0,
+    force: bool = False,
     on_step: "OnStep | None" = None,
     **settings: Unpack[MatchingOptions],
 ) -> "Training":
@@ -122,15 +141,16 @@ def train(
         out: The policy file to write. It holds the adapter if there was a gain, and else the policy as it was.
         steps: How long to train. The default depends on the number of labels.
         seed: Seeds the division of the labels, and the training.
+        force: Replace output files that were edited, or written by anything else.
         on_step: Called as `on_step(1, left)` after each step.
     """
     from dedupe_lab.evaluation.study import open_corrected
     from dedupe_lab.training import train as workflow
-    from dedupe_lab.workflows.policies import check_replaceable
 
+    study = open_corrected(dataset, seed, **named(settings))
     if out:
-        check_replaceable(Path(out))
-    result = workflow.train(open_corrected(dataset, seed, **named(settings)), steps, on_step)
+        study.check_policy_file("train", Path(out), force)
+    result = workflow.train(study, steps, on_step)
     if out:
-        result.save(out)
+        result.save(out, force)
     return result

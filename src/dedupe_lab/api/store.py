@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from dedupe_lab.api.options import ReplayOptions, lists_options, named
+from dedupe_lab.core.outputs import Writer
 from dedupe_lab.core.settings import Settings, load_settings
-from dedupe_lab.core.tables import Table
+from dedupe_lab.core.tables import TO_CSV, Table
 from dedupe_lab.embedding.own import TextEncoder
 from dedupe_lab.matching.policy import Policy
 from dedupe_lab.review import corrections, replay, verdicts
@@ -148,12 +149,49 @@ class Store:
     def audit(self, verdicts: str | Path | None = None, *, actor: str | None = None) -> Table:
         """Each policy's audited false-merge rate and bound, after taking in a filled sheet if one is named."""
         from dedupe_lab.review import audit
-        from dedupe_lab.review.sheets import read_verdicts
+        from dedupe_lab.review.sheets import holds_only_verdicts, read_verdicts
 
         if verdicts:
             judged = list(read_verdicts(Path(verdicts), ("audit_id",)))
             audit.record_verdicts(self._database, judged, self._settings.acting(actor))
+            # A script may save each week's sheet under one name.
+            if holds_only_verdicts(Path(verdicts)):
+                Writer(TO_CSV).adopt(Path(verdicts))
         return audit.report(self._database)
+
+    def renew_audit(
+        self,
+        out: Path,
+        verdicts: Path | None = None,
+        *,
+        size: int = 50,
+        days: float = 30,
+        seed: int = 0,
+        actor: str | None = None,
+        force: bool = False,
+    ) -> Table:
+        """Take in a filled sheet, if one is named, and write the next. Gives the new sheet's rows.
+
+        Args:
+            out: The sheet to write. It may be the filled one, if the store will keep all that was written in that.
+            verdicts: The filled sheet.
+            size: How many merges to draw.
+            days: Draw from the merges of this many days.
+            seed: Seeds the draw.
+            actor: Who the verdicts are recorded for.
+            force: Replace a file that is not an untouched sheet.
+        """
+        from dedupe_lab.review.sheets import holds_only_verdicts, sheet_writer
+
+        is_renewed = bool(verdicts and verdicts.resolve() == out.resolve() and holds_only_verdicts(verdicts))
+        writer = sheet_writer(
+            "audit", force or is_renewed, [verdicts] if verdicts and not is_renewed else [], self._settings
+        )
+        writer.check(out)
+        self.audit(verdicts, actor=actor)
+        sheet = self.draw_audit(size, days=days, seed=seed)
+        sheet.save_csv(out, writer)
+        return sheet
 
     def check(self) -> Table:
         """A row for each invariant, saying whether it `holds`."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, BadParameter, Option, Typer
 
 from dedupe_lab.cli import output
-from dedupe_lab.cli.options import POLICY, READING, Flags, Format, takes
+from dedupe_lab.cli.options import POLICY, READING, Flags, Force, Format, takes
 
 if TYPE_CHECKING:
     from dedupe_lab.workflows.duplicates.findings import Findings
@@ -37,12 +37,14 @@ def duplicates(
     baseline: Annotated[Path | None, Option(help="File of accepted duplicates. Implies --check.")] = None,
     accept: Annotated[bool, Option("--accept", help="Write today's duplicates to the baseline.")] = False,
     advice: Advice = None,
+    force: Force = False,
     form: FindingsFormat = "table",
 ) -> None:
     """List duplicates and possible duplicates, with what differs."""
     from dedupe_lab.core.settings import load_settings
     from dedupe_lab.core.tables import counted
-    from dedupe_lab.workflows.duplicates.baseline import Baseline, read_baseline, write_baseline
+    from dedupe_lab.workflows.corpus import files_of
+    from dedupe_lab.workflows.duplicates.baseline import Baseline, baseline_writer, read_baseline, write_baseline
     from dedupe_lab.workflows.duplicates.check import find_duplicates
     from dedupe_lab.workflows.duplicates.suite import read_suite
 
@@ -50,6 +52,15 @@ def duplicates(
         raise BadParameter("name the file to write with --baseline", param_hint="--accept")
     settings = load_settings(**flags)
     accepted = read_baseline(baseline) if baseline and not accept else Baseline()
+    read = files_of(sources, settings) if html or accept else []
+    if html:
+        from dedupe_lab.reports.duplicates import page_writer
+
+        pages = page_writer(force, read, [*settings.files, *filter(None, [baseline])])
+        pages.check(html)
+    baselines = baseline_writer(force, read, settings)
+    if accept and baseline:
+        baselines.check(baseline)
     suite = read_suite(_as_source(sources), settings)
     shows_advice = bool(html) or form not in ("jsonl", "csv") if advice is None else advice
     findings = find_duplicates(suite, settings, accepted, shows_advice)
@@ -57,10 +68,10 @@ def duplicates(
     if html:
         from dedupe_lab.reports.duplicates import write_duplicates
 
-        write_duplicates(html, findings)
+        write_duplicates(html, findings, pages)
         output.say(f"Wrote {html}.")
     if accept and baseline:
-        write_baseline(baseline, findings.groups)
+        write_baseline(baseline, findings.groups, baselines)
         output.say(f"Accepted {counted(len(findings.of('duplicate')), 'duplicate')} in {baseline}.")
     new = len(findings.unaccepted) if (check or baseline) and not accept else 0
     if new:

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, BadParameter, Option, Typer
 
 from dedupe_lab.cli import output
-from dedupe_lab.cli.options import POLICY, READING, Flags, Format, Logs, RequireStore, SwitchPolicy, takes
+from dedupe_lab.cli.options import POLICY, READING, Flags, Force, Format, Logs, RequireStore, SwitchPolicy, takes
 
 if TYPE_CHECKING:
     from dedupe_lab.core.model import Decision
-    from dedupe_lab.workflows.ingest import IngestResult
+    from dedupe_lab.workflows.intake import IngestResult
 
 app = Typer()
 DECISION_BRIEF = ("record_id", "outcome", "group_id", "reason")
@@ -84,7 +84,7 @@ def _summary(result: "IngestResult") -> str:
 
 
 def _report(result: "IngestResult", form: str | None) -> None:
-    output.report_notices(result.notices)
+    output.report_reading()
     output.report_problems(result.problems, result.set_aside)
     if result.outage:
         output.say(f"{result.outage}. Nothing is lost: the next run takes up where this one stopped.")
@@ -116,6 +116,7 @@ def poll(
     for result in poll(source, load_settings(**flags), interval, stop, switch_policy):
         if once or result.read or result.created or result.merged or result.outage or result.notices:
             _report(result, form)
+        output.report_reading()
         if once:
             output.finish(in_part=not result.complete)
             return
@@ -127,12 +128,13 @@ def prepare(
     flags: Flags,
     source: Annotated[Path, Argument(help="A records file, .feature file, CI log, test report or folder.")],
     out: Annotated[Path, Option(help="The JSON Lines file to write.")],
+    force: Force = False,
 ) -> None:
     """Write records with their canonical and normalized texts."""
     from dedupe_lab.api import functions as api
 
-    result = api.prepare(source, out, **flags)
-    output.report_notices(result.notices)
+    result = api.prepare(source, out, force=force, **flags)
+    output.report_reading()
     output.report_problems(result.problems)
     print(f"Wrote {result.written:,} records to {result.path}.")
     output.finish(in_part=output.too_many_rejects(flags, result.set_aside, result.written))

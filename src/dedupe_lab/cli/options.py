@@ -16,6 +16,7 @@ Notes = Annotated[str | None, Option(help="Why; kept in the audit trail.")]
 Seed = Annotated[int, Option(help="Seed of the random choices.")]
 SwitchPolicy = Annotated[bool, Option("--switch-policy", help="Make the policy given the store's, from here on.")]
 RequireStore = Annotated[bool, Option("--require-existing-store", help="Stop if there is no store.")]
+Force = Annotated[bool, Option("--force", help="Replace output files that were edited, or written by anything else.")]
 Logs = Annotated[
     bool | None,
     Option("--logs/--no-logs", help="A JSON line a decision on standard error. Default: unless it is a terminal."),
@@ -85,11 +86,14 @@ def takes(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
         @wraps(command)
         def run(**values: Any) -> None:
             flags = {name: value for name in names if (value := values.pop(name)) not in (None, [])}
-            from dedupe_lab.cli.output import start_logs
+            from dedupe_lab.cli.output import report_reading, start_logs
+            from dedupe_lab.core.messages import on_command_line
 
             start_logs(values.get("logs", False))
             try:
-                command(flags, **values)
+                with on_command_line():
+                    command(flags, **values)
+                    report_reading()
                 sys.stdout.flush()
             except BrokenPipeError:
                 # The reader, such as `head`, has all it wants. 141 is the shell's status for that; 1 would mean a gate.

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from io import TextIOWrapper
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -19,8 +20,9 @@ _PROBLEMS_SHOWN = 10
 
 def say(message: str) -> None:
     from dedupe_lab.core.tables import printable
+    from dedupe_lab.text.secrets import mask_secrets
 
-    print(printable(message), file=sys.stderr)
+    print(printable(mask_secrets(message, is_test_data=True)), file=sys.stderr)
 
 
 def start_logs(verbose: bool | None) -> None:
@@ -40,6 +42,9 @@ def print_rows(rows: Iterable[Mapping[str, Any]], columns: Sequence[str], form: 
     if form == "jsonl":
         write_jsonl(rows, sys.stdout)
     elif form == "csv":
+        if isinstance(sys.stdout, TextIOWrapper):
+            # CSV ends its own lines, and Windows would add a second carriage return to each.
+            sys.stdout.reconfigure(newline="")
         write_csv(rows, columns, sys.stdout)
     else:
         _print_table(iter(rows), brief or columns)
@@ -116,14 +121,16 @@ def report_problems(problems: Sequence[object], total: int | None = None) -> Non
         say(f"and {more:,} more rows were set aside")
 
 
-def report_notices(notices: Sequence[object]) -> None:
-    for notice in notices[:_PROBLEMS_SHOWN]:
-        say(str(notice))
-    if (more := len(notices) - _PROBLEMS_SHOWN) > 0:
-        say(f"and {more:,} more files gave no record")
+def report_reading() -> None:
+    """How the input was read, and what was left out."""
+    from dedupe_lab.core.messages import take_told
+
+    for line in take_told():
+        say(line)
 
 
 def finish(failed: bool = False, in_part: bool = False) -> None:
+    report_reading()
     if failed or in_part:
         raise typer.Exit(FAILED if failed else IN_PART)
 

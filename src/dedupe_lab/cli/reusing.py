@@ -56,7 +56,6 @@ def lookup(
         return
     library = _library(flags, True, switch_policy)
     failed = _print(list(map(library.lookup, found.records)), form)
-    output.report_notices(found.reader.notices)
     output.report_problems(found.rejects)
     output.finish(in_part=failed or output.too_many_rejects(flags, len(found.rejects), len(found.records)))
 

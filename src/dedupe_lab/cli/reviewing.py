@@ -7,7 +7,7 @@ from typer import Argument, Option, Typer
 
 from dedupe_lab.cli import output
 from dedupe_lab.cli.ingesting import DECISION_BRIEF
-from dedupe_lab.cli.options import Actor, Flags, Format, Notes, Seed, takes
+from dedupe_lab.cli.options import Actor, Flags, Force, Format, Notes, Seed, takes
 
 if TYPE_CHECKING:
     from dedupe_lab.api.store import Store
@@ -75,25 +75,21 @@ def audit(
     size: Annotated[int, Option(help="Merges to draw.")] = 50,
     days: Annotated[float, Option(help="Draw from the merges of this many days.")] = 30,
     seed: Seed = 0,
+    force: Force = False,
     actor: Actor = None,
     form: Format = "table",
 ) -> None:
     """Sample recent merges, take verdicts, and bound the live false-merge rate."""
-    from dedupe_lab.review.sheets import keep_verdicts
     from dedupe_lab.workflows.adoption import OUTDATED, is_outdated
 
     store = opened(flags)
-    report = store.audit(verdicts, actor=actor)
     if out:
-        if out != verdicts:
-            keep_verdicts(out)
-        sheet = store.draw_audit(size, days=days, seed=seed)
-        sheet.to_csv(out)
+        sheet = store.renew_audit(out, verdicts, size=size, days=days, seed=seed, actor=actor, force=force)
         output.say(
             f"Wrote {len(sheet)} merges to {out}. Put same or different under verdict, then pass it as --verdicts."
         )
-        report = store.audit()
-    elif report and not report[0]["judged"]:
+    report = store.audit(None if out else verdicts, actor=actor)
+    if report and not out and not report[0]["judged"]:
         output.say("This policy has no verdicts yet. Draw a sample with --out sheet.csv.")
     if report and is_outdated(store.policy):
         output.say(OUTDATED)

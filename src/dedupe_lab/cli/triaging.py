@@ -27,7 +27,14 @@ def triage(
 ) -> None:
     """Say which of a CI run's failures are new and which are known, with their diagnoses."""
     from dedupe_lab.api import functions as api
+    from dedupe_lab.core.outputs import Writer
+    from dedupe_lab.core.settings import load_settings
+    from dedupe_lab.workflows.corpus import files_of
 
+    settings = load_settings(**flags)
+    writer = Writer("triage", sources=files_of(sources, settings), consulted=settings.files)
+    if summary:
+        writer.check_append(summary)
     result = api.triage(
         sources, dry_run=dry_run, switch_policy=switch_policy, require_existing_store=require_existing_store, **flags
     )
@@ -40,10 +47,7 @@ def triage(
             output.print_table(result.brief(), form)
         print(f"{result!r}.")
     if summary:
-        summary.parent.mkdir(parents=True, exist_ok=True)
-        with summary.open("a", encoding="utf-8") as file:
-            file.write(f"\n{result.to_markdown()}")
-    output.report_notices(result.notices)
+        writer.append_text(summary, f"\n{result.to_markdown()}")
     output.report_problems(result.problems)
     for error in result.errors:
         output.say(error)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, BadParameter, Option, Typer
 
 from dedupe_lab.cli import output
-from dedupe_lab.cli.options import OWN_RULES, POLICY, READING, Actor, Flags, Format, Seed, takes
+from dedupe_lab.cli.options import OWN_RULES, POLICY, READING, Actor, Flags, Force, Format, Seed, takes
 
 if TYPE_CHECKING:
     from dedupe_lab.evaluation.study import Study
@@ -23,7 +23,9 @@ DataFolder = Annotated[Path, Argument(help="The folder that holds raw/, processe
 @app.command()
 @takes("model")
 def demo(
-    flags: Flags, out: Annotated[Path, Option(help="Folder for the store and reports.")] = Path("reports/demo")
+    flags: Flags,
+    out: Annotated[Path, Option(help="Folder for the store and reports.")] = Path("reports/demo"),
+    force: Force = False,
 ) -> None:
     """Ingest the sample data, and write a report for each kind."""
     from dedupe_lab.core.settings import Settings, load_settings
@@ -31,7 +33,7 @@ def demo(
 
     # The samples are not the user's data, so the settings made for that do not apply.
     kept = load_settings(**flags).model_dump(include={"model", "cache_dir", "embedding_url"})
-    for line in demo(out, Settings.model_construct(**kept)):
+    for line in demo(out, Settings.model_construct(**kept), force):
         print(line, flush=True)
 
 
@@ -68,6 +70,7 @@ def evaluate(
     ] = None,
     notebooks: Annotated[Path | None, Option(help="Run your own copies of the notebooks from this folder.")] = None,
     seed: Seed = 0,
+    force: Force = False,
 ) -> None:
     """Measure a policy on a data set or a store, write a report, and gate on it."""
     from dedupe_lab.api import measuring as api
@@ -89,6 +92,7 @@ def evaluate(
         compare=[{name.replace("-", "_"): value for name, value in variant} for variant in variants],
         notebooks=notebooks,
         seed=seed,
+        force=force,
         **flags,
     )
     if report.set_aside:
@@ -108,13 +112,16 @@ def calibrate(
     no_report: Annotated[bool, Option("--no-report", help="Write the policy file alone.")] = False,
     verifier: Annotated[str | None, Option(help="A cross-encoder that judges doubtful merges.")] = None,
     seed: Seed = 0,
+    force: Force = False,
     form: Format = "table",
 ) -> None:
     """Learn a policy from labels, with a bound on its false merges. Exits 1 if uncertified."""
     from dedupe_lab.api import measuring as api
 
     folder = None if no_report else report or out.with_name(f"{out.stem}-report")
-    result = api.calibrate(dataset, max_false_merge_rate, out, report=folder, verifier=verifier, seed=seed, **flags)
+    result = api.calibrate(
+        dataset, max_false_merge_rate, out, report=folder, verifier=verifier, seed=seed, force=force, **flags
+    )
     for warning in result.warnings:
         output.say(f"warning: {warning}")
     if form == "table":
@@ -139,13 +146,14 @@ def train(
     out: Annotated[Path, Option(help="The policy file to write, with the adapter in it.")] = Path("trained.json"),
     steps: Annotated[int | None, Option(min=1, help="How long to train. Default: by the number of labels.")] = None,
     seed: Seed = 0,
+    force: Force = False,
     form: Format = "table",
 ) -> None:
     """Tune the encoder on your groups, pairs and corrections, and measure the gain."""
     from dedupe_lab.api import measuring as api
 
     with output.progress_bar("Training") as advance:
-        result = api.train(dataset, out, steps=steps, seed=seed, on_step=advance, **flags)
+        result = api.train(dataset, out, steps=steps, seed=seed, on_step=advance, force=force, **flags)
     if form == "table":
         print(f"{result.summary}\nWrote {out}.")
     else:
@@ -167,14 +175,17 @@ def draw(
     size: Annotated[int, Option(min=1, help="Pairs to draw.")] = 50,
     random: Annotated[bool, Option("--random", help="Random merges, for a bound, not the closest calls.")] = False,
     seed: Seed = 0,
+    force: Force = False,
 ) -> None:
     """Write a sheet of pairs to judge."""
     from dedupe_lab.evaluation.labelling import informative_pairs, random_merges
-    from dedupe_lab.review.sheets import keep_verdicts
+    from dedupe_lab.review.sheets import sheet_writer
 
-    keep_verdicts(out)
-    sheet = (random_merges if random else informative_pairs)(_study(flags, dataset, seed), size)
-    sheet.to_csv(out)
+    study = _study(flags, dataset, seed)
+    writer = sheet_writer("labels draw", force, study.dataset.files, study.settings)
+    writer.check(out)
+    sheet = (random_merges if random else informative_pairs)(study, size)
+    sheet.save_csv(out, writer)
     print(f"Wrote {len(sheet)} pairs to {out}. Put same or different under verdict, then run `labels import`.")
 
 
@@ -198,12 +209,12 @@ def import_verdicts(
 
 @data.command()
 @takes(*READING)
-def build(flags: Flags, folder: DataFolder = Path("data"), form: Format = "table") -> None:
+def build(flags: Flags, folder: DataFolder = Path("data"), force: Force = False, form: Format = "table") -> None:
     """Rebuild processed/ from raw/, and record the checksums."""
     from dedupe_lab.core.settings import load_settings
     from dedupe_lab.evaluation import manifest
 
-    output.print_table(manifest.build(folder, load_settings(**flags)), form, "file", "text_version")
+    output.print_table(manifest.build(folder, load_settings(**flags), force), form, "file", "text_version")
 
 
 @data.command()

@@ -3,9 +3,14 @@
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
+from dedupe_lab.core.addresses import without_password
+
 
 class DedupeLabError(Exception):
     """Base of every error that the command line prints as one line."""
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(without_password(message))
 
 
 class InputError(DedupeLabError):
@@ -22,6 +27,10 @@ class FieldError(InputError):
 
 class StoreError(DedupeLabError):
     """The store cannot be opened, or refuses a change."""
+
+
+class StoreUnavailable(StoreError):
+    """The store is busy or its server is away, which may pass."""
 
 
 class ServiceUnavailable(DedupeLabError):

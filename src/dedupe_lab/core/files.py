@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from dedupe_lab.core.errors import InputError
+from dedupe_lab.core.messages import option
 
 
 @contextmanager
@@ -33,8 +34,8 @@ def reading(path: Path, encoding: str = "utf-8") -> Iterator[None]:
     except UnicodeError:
         name = encoding.removesuffix("-sig").upper()
         raise InputError(
-            f"{path}: not {name} text. Save it as UTF-8 or, for records and logs, name its encoding (--encoding cp1252 "
-            "or utf-16)"
+            f"{path}: not {name} text. Save it as UTF-8 or, for records and logs, name its encoding "
+            f"({option('encoding', 'cp1252')} or utf-16)"
         ) from None
     except OSError as error:
         raise InputError(f"{path}: {(error.strerror or str(error)).lower()}") from None

@@ -22,7 +22,10 @@ def digest(*parts: object) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Record:
-    """One input item. `fields` are its kind's validated fields; `metadata` is everything else."""
+    """One input item. `fields` are its kind's validated fields; `metadata` is everything else.
+
+    `earlier_key` is the key that a store of format 1 gave it, where that differs.
+    """
 
     id: str
     kind: str
@@ -31,6 +34,7 @@ class Record:
     metadata: Mapping[str, Any] = field(default_factory=dict)
     origin: str = ""
     revision: int = 1
+    earlier_key: tuple[str, str] | None = None
 
     @property
     def key(self) -> tuple[str, str]:

@@ -22,6 +22,10 @@ class Throttled(ServiceUnavailable):
         self.retry_after = retry_after
 
 
+class Crashed(ServiceUnavailable):
+    """The service failed while it handled the request, which may be the request's doing."""
+
+
 class Refused(InputError):
     """The service will not take this request, however often it is sent."""
 
@@ -79,6 +83,10 @@ class Service:
         retry_after = max(0.0, _seconds(reply.headers.get("Retry-After", "")))
         if reply.status_code in (401, 403):
             raise InputError(f"{answered}: check the key in {self._key_variable}")
+        if reply.status_code == 429 and "insufficient_quota" in reply.text:
+            raise InputError(f"{answered}: the key's quota is used up (insufficient_quota): {self._detail(reply)}")
+        if reply.status_code in (500, 502):
+            raise Crashed(answered)
         if (
             reply.status_code == 429 or (reply.status_code == 503 and retry_after)
         ) and retry_after <= LONGEST_WAIT_SECONDS:
@@ -86,12 +94,16 @@ class Service:
         if reply.status_code in (408, 429) or reply.is_server_error:
             raise ServiceUnavailable(answered)
         if not reply.is_success:
-            detail = " ".join((reply.text.replace(self._key, "[key]") if self._key else reply.text).split())[:200]
-            raise (Refused if reply.status_code in (400, 413, 422) else InputError)(f"{answered}: {detail}")
+            raise (Refused if reply.status_code in (400, 413, 422) else InputError)(
+                f"{answered}: {self._detail(reply)}"
+            )
         try:
             return reply.json()
         except ValueError:
             raise ServiceUnavailable(f"{self.address} sent a reply that is not JSON") from None
+
+    def _detail(self, reply: httpx.Response) -> str:
+        return " ".join((reply.text.replace(self._key, "[key]") if self._key else reply.text).split())[:200]
 
 
 def _pause(state: RetryCallState) -> float:

@@ -56,10 +56,6 @@ Patterns = Annotated[Names, AfterValidator(checked_patterns)]
 _DEFAULT_TYPES: dict[str, SuggestionType] = {"runaway_loop": "guardrail", "infrastructure_error": "runbook"}
 
 
-def is_server_address(store: str) -> bool:
-    return store.startswith(("postgresql://", "postgres://"))
-
-
 def _default_cache_dir() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "dedupe-lab"
 
@@ -129,6 +125,12 @@ class Settings(BaseSettings):
         """The settings that decide which records a file gives."""
         names = {"kind", "text_columns", "id_column", "encoding", "records_path", "field_paths", "passing_logs", "run"}
         return self.model_dump_json(include=names)
+
+    @property
+    def files(self) -> list[Path]:
+        """The files that the settings come from or name, which no output may replace."""
+        named = [SETTINGS_FILE, self.policy, self.rules, *self.passing_logs]
+        return [Path(name) for name in named if name]
 
     def tolerates(self, set_aside: int, read: int) -> bool:
         return set_aside <= self.max_reject_share * read + 1e-9

@@ -6,13 +6,14 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, TextIO
 
 from markupsafe import Markup, escape
 
-from dedupe_lab.core.files import replacing
+from dedupe_lab.core.outputs import Writer
 
 if TYPE_CHECKING:
     import pandas
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 Row = Mapping[str, Any]
 
+TO_CSV = "to_csv"
 _ROWS_SHOWN = 60
 # Ids and figures are not broken across lines.
 _UNBROKEN = 24
@@ -67,9 +69,18 @@ class Table:
 
         return pandas.DataFrame({name: self.column(name) for name in self.columns})
 
-    def to_csv(self, path: str | Path) -> None:
+    def to_csv(self, path: str | Path, force: bool = False) -> None:
+        """Write the rows for a spreadsheet.
+
+        Args:
+            path: A new file, or one that an earlier call wrote and nobody has edited.
+            force: Replace any file but a store.
+        """
+        self.save_csv(Path(path), Writer(TO_CSV, partial(is_untouched_csv, columns=self.columns), force))
+
+    def save_csv(self, path: Path, writer: Writer) -> None:
         # The byte-order mark makes Excel read it as UTF-8.
-        with replacing(Path(path)) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file:
+        with writer.writing(path) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file:
             write_csv(self.rows, self.columns, file)
 
     def __repr__(self) -> str:
@@ -170,8 +181,8 @@ def write_jsonl(rows: Iterable[Row], file: TextIO) -> None:
     file.writelines(to_json(row) + "\n" for row in rows)
 
 
-def save_jsonl(rows: Iterable[Row], path: Path) -> None:
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+def save_jsonl(rows: Iterable[Row], path: Path, writer: Writer) -> None:
+    with writer.writing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         write_jsonl(rows, file)
 
 
@@ -179,6 +190,20 @@ def write_csv(rows: Iterable[Row], columns: Sequence[str], file: TextIO) -> None
     writer = csv.writer(file)
     writer.writerow(columns)
     writer.writerows([_csv_cell(row[name]) for name in columns] for row in rows)
+
+
+def is_untouched_csv(path: Path, columns: Sequence[str]) -> bool:
+    """Whether the file looks as `save_csv` writes these columns, with nothing in a sheet's verdicts and notes."""
+    with path.open(encoding="utf-8", newline="") as file:
+        if file.read(1) != "\ufeff":
+            return False
+        rows = csv.DictReader(file)
+        theirs = ("verdict", "notes", None) if "verdict" in columns else ()
+        try:
+            is_filled = theirs and any(row.get(name) for row in rows for name in theirs)
+            return set(rows.fieldnames or [""]) <= set(columns) and not is_filled
+        except csv.Error:
+            return False
 
 
 def _csv_cell(value: Any) -> Any:

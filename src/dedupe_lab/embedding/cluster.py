@@ -1,5 +1,6 @@
 """Spreads embedding over a Dask cluster. Vectors come back in order, so decisions do not change."""
 
+import time
 from collections.abc import Sequence
 from functools import cache
 
@@ -9,6 +10,7 @@ from dedupe_lab.core.errors import DedupeLabError, ServiceUnavailable, needs_ext
 from dedupe_lab.embedding.encoder import Encoded, Encoder, load_local_encoder
 
 _TEXTS_PER_TASK = 128
+_POLL_SECONDS = 0.05
 
 
 @cache
@@ -23,13 +25,13 @@ def _encode_on_worker(texts: Sequence[str], model: str, device: str, adapter: by
 
 class ClusterEncoder:
     def __init__(self, address: str, model: str, device: str, timeout: float, adapter: bytes | None = None) -> None:
-        with needs_extra("cluster", "--scheduler"):
+        with needs_extra("cluster", "embedding on a cluster"):
             import distributed  # noqa: F401
         self._address, self._model, self._device, self._timeout = address, model, device, timeout
         self._adapter = adapter
 
     def encode(self, texts: Sequence[str]) -> Encoded:
-        from distributed import Client, wait
+        from distributed import Client
 
         chunks = [texts[start : start + _TEXTS_PER_TASK] for start in range(0, len(texts), _TEXTS_PER_TASK)]
         try:
@@ -39,13 +41,10 @@ class ClusterEncoder:
                 tasks = client.map(
                     _encode_on_worker, chunks, model=self._model, device=self._device, adapter=adapter, pure=False
                 )
+                # Dask's own `wait` needs a default client, and would wait for ever on a cluster with no worker left.
                 while not all(task.done() for task in tasks):
-                    # Dask reruns a dead worker's tasks elsewhere, but would wait for ever on a cluster with none left.
                     client.wait_for_workers(1, timeout=self._timeout)
-                    try:
-                        wait(tasks, timeout=2)
-                    except TimeoutError:
-                        continue
+                    time.sleep(_POLL_SECONDS)
                 parts = client.gather(tasks)
         except DedupeLabError:
             raise

@@ -21,6 +21,8 @@ class Embedder:
         self.texts_per_call = texts_per_call
         self.texts_encoded = 0
         self.dimensions: int | None = None
+        # Not cached, so that a later run tries these texts again.
+        self._refusals: dict[str, str] = {}
 
     @cached_property
     def _encoder(self) -> Encoder:
@@ -36,6 +38,8 @@ class Embedder:
         """Embed texts in order. If a service fails, give the leading texts that have a vector, and the failure."""
         distinct = list(dict.fromkeys(texts))
         known = self._cache.get(distinct)
+        for text in self._refusals.keys() & known.keys():
+            del self._refusals[text]
         lengths = [len(vector) for vector, _ in known.values()]
         self.dimensions = self.dimensions or next(iter(lengths), None)
         missing = [text for text in distinct if text not in known or len(known[text][0]) != self.dimensions]
@@ -51,7 +55,8 @@ class Embedder:
         vectors = np.array([known[text][0] for text in texts], dtype=np.float32).reshape(
             len(texts), self.dimensions or 0
         )
-        return Encoded(vectors, [known[text][1] for text in texts]), outage
+        refusals = {at: self._refusals[text] for at, text in enumerate(texts) if text in self._refusals}
+        return Encoded(vectors, [known[text][1] for text in texts], refusals), outage
 
     def _encode(self, texts: list[str]) -> dict[str, Entry]:
         encoded = self._encoder.encode(texts)
@@ -61,13 +66,17 @@ class Embedder:
                 f"the encoder gave vectors of {vectors.shape[-1]} dimensions, not {self.dimensions}"
             )
         norms = np.linalg.norm(vectors, axis=1, keepdims=True)
+        norms[list(encoded.refusals)] = 1
         if not (np.isfinite(norms).all() and norms.all()):
             raise ServiceUnavailable("the encoder gave a vector that is all zeros, or holds NaN or infinity")
         self.dimensions = vectors.shape[1]
         self.texts_encoded += len(texts)
         units = (vectors / norms).astype(np.float32)
         entries = dict(zip(texts, zip(units, encoded.unread, strict=True), strict=True))
-        self._cache.put(entries)
+        for text in texts if self._refusals else ():
+            self._refusals.pop(text, None)
+        self._refusals |= {texts[at]: refusal for at, refusal in encoded.refusals.items()}
+        self._cache.put({text: entry for text, entry in entries.items() if text not in self._refusals})
         return entries
 
 

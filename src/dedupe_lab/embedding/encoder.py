@@ -1,7 +1,7 @@
 """The encoder protocol, and the choice of a back end for a model's name."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Protocol
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dedupe_lab.core.errors import InputError
+from dedupe_lab.core.messages import option
 from dedupe_lab.core.settings import DEFAULT_MODEL
 from dedupe_lab.embedding.adapters import unpack
 
@@ -19,10 +20,14 @@ SERVICE_PREFIX = "api:"
 
 @dataclass(frozen=True, slots=True)
 class Encoded:
-    """One vector a text, and how many characters at the end of each text the model did not read."""
+    """One vector a text, and how many characters at the end of each text the model did not read.
+
+    `refusals` say, by a text's place, why a service would not embed it. Its vector is all zeros.
+    """
 
     vectors: Vectors
     unread: Sequence[int]
+    refusals: Mapping[int, str] = field(default_factory=dict)
 
 
 class Encoder(Protocol):
@@ -37,7 +42,9 @@ def model_name(given: str | None) -> str:
     if folder.is_dir():
         return str(folder.resolve())
     if folder.is_file():
-        raise InputError(f"model {given} is a file, and a model is a name or a folder; a policy file goes in --policy")
+        raise InputError(
+            f"model {given} is a file, and a model is a name or a folder; a policy file goes in {option('policy')}"
+        )
     if given.startswith((".", "/", "~")):
         raise InputError(f"model folder {given} does not exist")
     return given
@@ -68,6 +75,6 @@ def _default_encoder(threads: int | None, adapter: bytes | None) -> Encoder:
 def model_unavailable(model: str, error: Exception) -> InputError:
     return InputError(
         f"model {model} is not in the local cache and could not be downloaded ({type(error).__name__}). Check its name "
-        "and the network, or download it on another machine and pass its folder with --model FOLDER "
+        f"and the network, or download it on another machine and pass its folder with {option('model', 'FOLDER')} "
         f"(for {DEFAULT_MODEL}: hf download Xenova/{DEFAULT_MODEL} onnx/model.onnx tokenizer.json --local-dir FOLDER)"
     )

@@ -6,19 +6,31 @@ from pathlib import Path
 
 from dedupe_lab.core.files import reading
 from dedupe_lab.core.model import digest
+from dedupe_lab.core.settings import DEFAULT_MODEL
+
+# The commits of the default model's ONNX export and of its original. The adapter and every threshold were fitted to
+# these weights, so other weights would need another name.
+ONNX_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
+TORCH_REVISION = "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
+
+
+def model_revision(model: str) -> str | None:
+    return ONNX_REVISION if model == DEFAULT_MODEL else None
 
 
 def model_checksum(model: str) -> str | None:
-    """Of a folder's files. Any other model is known by its name alone."""
+    """Of a folder's files. Any other model is known by its name."""
     if not Path(model).is_absolute():
         return None
     folder = Path(model)
     # Hidden files are a downloader's or git's notes, which change while the model does not.
     files = [path for path in sorted(folder.rglob("*")) if path.is_file() and not _is_hidden(path.relative_to(folder))]
-    stamped = [(path, path.stat()) for path in files]
-    return digest(
-        [(path.relative_to(folder).as_posix(), _hashed(path, stat.st_size, stat.st_mtime_ns)) for path, stat in stamped]
-    )[:16]
+    return digest([(path.relative_to(folder).as_posix(), file_hash(path)) for path in files])[:16]
+
+
+def file_hash(path: Path) -> str:
+    stat = path.stat()
+    return _hashed(path, stat.st_size, stat.st_mtime_ns)
 
 
 def _is_hidden(path: Path) -> bool:

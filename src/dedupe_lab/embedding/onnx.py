@@ -12,7 +12,9 @@ from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.settings import DEFAULT_MODEL
 from dedupe_lab.embedding.adapters import Factors
 from dedupe_lab.embedding.encoder import Encoded, Vectors, model_unavailable
+from dedupe_lab.embedding.identity import ONNX_REVISION
 from dedupe_lab.embedding.onnx_weights import adapted_weights
+from dedupe_lab.embedding.pooling import pooling_of
 
 _REPOSITORY = f"Xenova/{DEFAULT_MODEL}"
 _FILES = ("onnx/model.onnx", "tokenizer.json")
@@ -30,9 +32,9 @@ def is_onnx_export(folder: Path) -> bool:
 def _fetch(name: str) -> str:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    cached = try_to_load_from_cache(_REPOSITORY, name)
+    cached = try_to_load_from_cache(_REPOSITORY, name, revision=ONNX_REVISION)
     try:
-        return cached if isinstance(cached, str) else hf_hub_download(_REPOSITORY, name)
+        return cached if isinstance(cached, str) else hf_hub_download(_REPOSITORY, name, revision=ONNX_REVISION)
     except Exception as error:
         raise model_unavailable(DEFAULT_MODEL, error) from error
 
@@ -59,6 +61,8 @@ class OnnxEncoder:
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(WINDOW_TOKENS)
         self._inputs = {given.name for given in self._session.get_inputs()}
+        outputs = {output.name: len(output.shape) for output in self._session.get_outputs()}
+        self._output, self._pool = pooling_of(folder, outputs)
         self._threads = threads or (
             len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         )
@@ -91,5 +95,5 @@ class OnnxEncoder:
     def _run(self, batch: list[list[int]]) -> Vectors:
         ids = np.array(batch, dtype=np.int64)
         given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        states: Vectors = self._session.run(None, {name: given[name] for name in self._inputs})[0]
-        return np.asarray(states.mean(axis=1), dtype=np.float32)
+        states: Vectors = self._session.run([self._output], {name: given[name] for name in self._inputs})[0]
+        return np.asarray(self._pool(states), dtype=np.float32)

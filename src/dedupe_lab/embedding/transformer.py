@@ -1,14 +1,18 @@
 """Any sentence-transformers model or folder, on any device, and cross-encoders."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from dedupe_lab.core.errors import InputError, needs_extra
+from dedupe_lab.core.messages import option
+from dedupe_lab.core.settings import DEFAULT_MODEL
 from dedupe_lab.embedding.adapters import Factors, change_of
 from dedupe_lab.embedding.encoder import Encoded, model_unavailable
+from dedupe_lab.embedding.identity import TORCH_REVISION
 
 
 def load_model(class_name: str, model: str, device: str) -> Any:
@@ -21,26 +25,29 @@ def load_model(class_name: str, model: str, device: str) -> Any:
     try:
         torch.empty(1, device=device)
     except (RuntimeError, AssertionError):
-        raise InputError(f'device "{device}" is not available to torch on this machine; use --device cpu') from None
-    loader = getattr(sentence_transformers, class_name)
+        raise InputError(
+            f'device "{device}" is not available to torch on this machine; use {option("device", "cpu")}'
+        ) from None
+    revision = TORCH_REVISION if model == DEFAULT_MODEL else None
+    loader = partial(getattr(sentence_transformers, class_name), model, device=device, revision=revision)
     try:
         try:
             # A cached model must not wait for the network.
-            return loader(model, device=device, local_files_only=not _is_cached_in_part(class_name, model))
+            return loader(local_files_only=not _is_cached_in_part(class_name, model, revision))
         except (OSError, ValueError):
-            return loader(model, device=device)
+            return loader()
     except Exception as error:
         raise model_unavailable(model, error) from error
 
 
-def _is_cached_in_part(class_name: str, model: str) -> bool:
+def _is_cached_in_part(class_name: str, model: str, revision: str | None) -> bool:
     """`transformers` fetches a model without its pooling, and sentence-transformers would then guess at that."""
     from huggingface_hub import try_to_load_from_cache
 
     if class_name != "SentenceTransformer" or Path(model).exists():
         return False
     names = [model] if "/" in model else [model, f"sentence-transformers/{model}"]
-    return all(try_to_load_from_cache(name, "modules.json") is None for name in names)
+    return all(try_to_load_from_cache(name, "modules.json", revision=revision) is None for name in names)
 
 
 class TransformerEncoder:

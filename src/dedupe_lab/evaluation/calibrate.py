@@ -18,7 +18,7 @@ from dedupe_lab.matching.pipeline import decide
 from dedupe_lab.matching.policy import Policy, Verifier, builtin_policy
 from dedupe_lab.review.bounds import CONFIDENCE
 from dedupe_lab.workflows.engine import open_verifier
-from dedupe_lab.workflows.policies import write_policy
+from dedupe_lab.workflows.policies import policy_writer, write_policy
 
 _PROBABILITIES = (0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.93, 0.95, 0.965, 0.98, 0.99, 0.997)
 _SCORES = tuple(step / 100 for step in (*range(72, 84, 2), *range(84, 90), *range(90, 100, 2)))
@@ -62,10 +62,17 @@ class Calibration(OneRow):
     def columns(cls) -> tuple[str, ...]:
         return super().columns()[:-1]
 
-    def save(self, path: str | Path) -> None:
-        """Write the policy file that `ingest --policy` takes."""
+    def save(self, path: str | Path, force: bool = False) -> None:
+        """Write the policy file.
+
+        Args:
+            path: A new file, or one that an earlier run wrote and nobody has edited.
+            force: Replace any file but a store.
+        """
         measured = self.row() | {"policy_id": self.policy.id}
-        write_policy(self.policy.model_copy(update={"calibration": measured}), Path(path))
+        write_policy(
+            self.policy.model_copy(update={"calibration": measured}), Path(path), policy_writer("calibrate", force)
+        )
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from dedupe_lab.core.addresses import is_address
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.model import Record, Reject, digest
 from dedupe_lab.core.settings import Settings
@@ -12,8 +13,9 @@ from dedupe_lab.evaluation import manifest
 from dedupe_lab.evaluation.labels import LabelledQuery, LabelReader, Pair, label_files
 from dedupe_lab.kinds.base import Kind
 from dedupe_lab.sources.features import feature_files
-from dedupe_lab.sources.readers import Source, is_path, record_files
-from dedupe_lab.workflows.corpus import Corpus
+from dedupe_lab.sources.folders import is_labels, record_files, tables_in
+from dedupe_lab.sources.readers import Source, is_path
+from dedupe_lab.workflows.corpus import Corpus, files_of
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Dataset:
     queries: Sequence[LabelledQuery] = field(default=(), repr=False)
     label_folder: Path | None = None
     text_version: int | None = None
+    files: Sequence[Path] = field(default=(), repr=False)
 
     @property
     def checksum(self) -> str:
@@ -50,17 +53,19 @@ class Dataset:
 
 
 def load_dataset(source: Source, settings: Settings) -> Dataset:
-    if not is_path(source) or "://" in str(source):
+    if not is_path(source) or is_address(str(source)):
         return Dataset("records", *Corpus(source, settings).read())
     name, records_path, folder, text_version = _locate(Path(source).expanduser())
-    kind, records, rejects = Corpus(records_path, settings).read()
+    label_tables = [path for path in tables_in(folder) if is_labels(path)] if folder.is_dir() else []
+    kind, records, rejects = Corpus(records_path, settings).read(ignored=label_tables)
     reader = LabelReader({record.id for record in records}, {reject.record_id or "" for reject in rejects})
     files = {what: path for what, (_, path) in label_files(folder).items()}
     groups, slices = reader.groups(files["groups"], settings.encoding) if "groups" in files else ({}, {})
     pairs = reader.consistent(reader.pairs(files["pairs"], settings.encoding), groups) if "pairs" in files else []
     queries = reader.queries(files["queries"], settings.encoding) if "queries" in files else []
     reader.finish()
-    return Dataset(name, kind, records, rejects, groups, slices, pairs, queries, folder, text_version)
+    read = [*files_of([source, records_path], settings), *label_tables]
+    return Dataset(name, kind, records, rejects, groups, slices, pairs, queries, folder, text_version, read)
 
 
 def _locate(path: Path) -> tuple[str, Path, Path, int | None]:
@@ -89,6 +94,6 @@ def _in_data_folder(root: Path, path: Path) -> tuple[str, Path, Path, int | None
         return (
             None if path.parent.name == "eval" else (name, root / path.parent.name / name, root / "eval" / name, None)
         )
-    raws = [root / "raw" / path.name] if path.parent.name == "raw" else record_files(root / "raw")
+    raws = [root / "raw" / path.name] if path.parent.name == "raw" else tables_in(root / "raw")
     raw = next((file for file in raws if file.stem == name), None)
     return (name, raw, root / "eval" / name, entry.text_version if entry else None) if raw else None

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from dedupe_lab.core.errors import InputError
+from dedupe_lab.core.outputs import Writer
 from dedupe_lab.core.tables import save_jsonl
 from dedupe_lab.evaluation.datasets import Dataset
 from dedupe_lab.evaluation.labels import Pair
@@ -16,9 +17,10 @@ from dedupe_lab.workflows.prepare import record_row
 def export_labels(database: Database, engine: Engine, folder: Path) -> int:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is not empty, and is not overwritten; export into a new folder")
+    writer = Writer("correct export", keeps_receipts=False)
     dataset = stored_dataset(database, engine)
-    save_jsonl(map(record_row, dataset.records), folder / "records.jsonl")
-    save_jsonl((pair.row() for pair in dataset.pairs), folder / "pairs.jsonl")
+    save_jsonl(map(record_row, dataset.records), folder / "records.jsonl", writer)
+    save_jsonl((pair.row() for pair in dataset.pairs), folder / "pairs.jsonl", writer)
     return len(dataset.pairs)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.model import Decision
+from dedupe_lab.core.outputs import Writer
 from dedupe_lab.core.tables import OneRow, Table, save_jsonl
 from dedupe_lab.evaluation import manifest
 from dedupe_lab.evaluation.datasets import Dataset
@@ -14,6 +15,7 @@ from dedupe_lab.evaluation.labels import LabelReader, Pair, label_files
 from dedupe_lab.evaluation.rates import Rate
 from dedupe_lab.evaluation.study import Study
 from dedupe_lab.review.sheets import SHEET_COLUMNS, Judged, cell, sheet_row
+from dedupe_lab.text.secrets import stored_note
 
 # This far under a possible duplicate, a pair teaches nothing.
 _FAR = 0.1
@@ -101,7 +103,17 @@ def save_verdicts(dataset: Dataset, judged: Sequence[Judged], actor: str) -> Sav
     if not judged:
         raise InputError("no row has a verdict; write same or different in the verdict column")
     new = [
-        (where, Pair(cell(row, "a"), cell(row, "b"), same, cell(row, "notes"), *_drawn(row), labelled_by=actor))
+        (
+            where,
+            Pair(
+                cell(row, "a"),
+                cell(row, "b"),
+                same,
+                stored_note(cell(row, "notes")) or "",
+                *_drawn(row),
+                labelled_by=actor,
+            ),
+        )
         for where, row, same in judged
     ]
     version, latest = label_files(folder).get("pairs", (0, None))
@@ -111,7 +123,7 @@ def save_verdicts(dataset: Dataset, judged: Sequence[Judged], actor: str) -> Sav
     pairs = reader.consistent([*earlier, *new], dataset.groups)
     reader.finish()
     path = folder / f"eval_pairs_v{version + 1}.jsonl"
-    save_jsonl((pair.row() for pair in pairs), path)
+    save_jsonl((pair.row() for pair in pairs), path, Writer("labels", keeps_receipts=False))
     manifest.register(path)
     accuracy = spot_check_accuracy(judged)
     return SavedLabels(str(path), len(keys), len(pairs), str(accuracy) if accuracy.total else None)

@@ -10,11 +10,11 @@ from dedupe_lab.core.errors import InputError
 from dedupe_lab.kinds.fields import as_list
 from dedupe_lab.review.sheets import cell, read_verdict
 from dedupe_lab.search.index import Query
+from dedupe_lab.sources.folders import LABEL_NAME
 from dedupe_lab.sources.readers import is_readable, read_sheet
 from dedupe_lab.text.normalize import slug
 from dedupe_lab.workflows.search import read_queries
 
-_NAME = re.compile(r"(groups|(?:eval_)?pairs|queries)(?:_v(\d+))?")
 _PROBLEMS_SHOWN = 20
 
 
@@ -51,7 +51,7 @@ def label_files(folder: Path) -> dict[str, tuple[int, Path]]:
     """The highest version of each of groups, pairs and queries."""
     found = []
     for path in filter(is_readable, folder.iterdir() if folder.is_dir() else ()):
-        if named := _NAME.fullmatch(path.stem.lower()):
+        if named := LABEL_NAME.fullmatch(path.stem.lower()):
             found.append((int(named[2] or 1), bool(named[2]), named[1].removeprefix("eval_"), path))
     return {name: (version, path) for version, _, name, path in sorted(found)}
 

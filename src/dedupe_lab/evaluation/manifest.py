@@ -2,6 +2,7 @@
 
 import hashlib
 import shlex
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,13 +11,15 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from dedupe_lab.core.errors import InputError
-from dedupe_lab.core.files import reading, write_text
+from dedupe_lab.core.files import reading
 from dedupe_lab.core.logs import log
+from dedupe_lab.core.outputs import Writer
 from dedupe_lab.core.settings import Settings
 from dedupe_lab.core.tables import Table
 from dedupe_lab.sources.readers import is_readable
-from dedupe_lab.sources.records import kind_of
-from dedupe_lab.workflows.prepare import prepare
+from dedupe_lab.sources.records import RecordReader
+from dedupe_lab.sources.whole import kind_of
+from dedupe_lab.workflows.prepare import is_prepared, write_prepared
 
 NAME = "manifest.json"
 
@@ -47,43 +50,71 @@ def read_manifest(root: Path) -> Manifest:
         try:
             return Manifest.model_validate_json(path.read_text("utf-8-sig"))
         except ValidationError:
-            raise InputError(f"{path}: not a manifest that this release reads; {_rebuild(root)}") from None
+            raise InputError(f"{path}: not a manifest that this release reads; {_rebuild(root, force=True)}") from None
 
 
-def _write(root: Path, manifest: Manifest) -> None:
+def _writer(root: Path, force: bool = False) -> Writer:
+    """The manifest is the receipt for these files, and git keeps it with them."""
+
+    def recognizes(path: Path) -> bool:
+        if path.name == NAME:
+            return read_manifest(root).model_fields_set == {"format", "files"}
+        has_manifest = (root / NAME).is_file() and recognizes(root / NAME)
+        entry = read_manifest(root).files.get(f"processed/{path.name}") if has_manifest else None
+        return file_checksum(path) == entry.sha256 if entry else is_prepared(path)
+
+    return Writer("data build", recognizes, force, keeps_receipts=False)
+
+
+def _write(root: Path, manifest: Manifest, writer: Writer) -> None:
     ordered = Manifest(files=dict(sorted(manifest.files.items())))
-    write_text(root / NAME, ordered.model_dump_json(indent=2, exclude_none=True) + "\n")
+    writer.write_text(root / NAME, ordered.model_dump_json(indent=2, exclude_none=True) + "\n")
 
 
-def _rebuild(root: Path) -> str:
-    return f"run `dedupe-lab data build {shlex.quote(str(root))}`"
+def _rebuild(root: Path, force: bool = False) -> str:
+    return f"run `dedupe-lab data build {shlex.quote(str(root))}{' --force' * force}`"
 
 
 def _versions(raw: Path, folder: Path, settings: Settings) -> Iterator[tuple[int, Path]]:
+    """Each text version, written into a scratch folder."""
     for version in kind_of(raw, settings).text_versions:
         out = folder / f"{raw.stem}_v{version}.jsonl"
-        prepare(raw, out, settings.model_copy(update={"text_version": version, "policy": None}))
+        chosen = settings.model_copy(update={"text_version": version, "policy": None})
+        write_prepared(RecordReader(chosen), raw, out, chosen, Writer("data build", force=True, keeps_receipts=False))
         yield version, out
 
 
-def build(root: Path, settings: Settings) -> Table:
+def build(root: Path, settings: Settings, force: bool = False) -> Table:
     """Rebuild processed/ from raw/, in every text version, and record the checksums of all three folders."""
     if not (root / "raw").is_dir():
         raise InputError(f"{root} has no raw folder; `dedupe-lab init` lays one out")
-    manifest = Manifest()
-    for raw in filter(is_readable, sorted((root / "raw").iterdir())):
-        try:
-            made = list(_versions(raw, root / "processed", settings))
-        except InputError as error:
-            if (root / "eval" / raw.stem).exists():
-                raise
-            log.warning("raw_file_skipped", reason=str(error))
-            continue
-        labels = [(None, path) for path in (root / "eval" / raw.stem).glob("*") if is_readable(path)]
-        for version, path in [(None, raw), *made, *labels]:
-            entry = Entry(dataset=raw.stem, sha256=file_checksum(path), text_version=version)
-            manifest.files[path.relative_to(root).as_posix()] = entry
-    _write(root, manifest)
+    manifest, writer = Manifest(), _writer(root, force)
+    writer.check(root / NAME)
+    changed: dict[Path, Path] = {}
+    with TemporaryDirectory() as folder:
+        for raw in filter(is_readable, sorted((root / "raw").iterdir())):
+            try:
+                made = list(_versions(raw, Path(folder), settings))
+            except InputError as error:
+                if (root / "eval" / raw.stem).exists():
+                    raise
+                log.warning("raw_file_skipped", reason=str(error))
+                continue
+            for path in [raw, *filter(is_readable, (root / "eval" / raw.stem).glob("*"))]:
+                manifest.files[path.relative_to(root).as_posix()] = Entry(dataset=raw.stem, sha256=file_checksum(path))
+            for version, fresh in made:
+                entry, out = (
+                    Entry(dataset=raw.stem, sha256=file_checksum(fresh), text_version=version),
+                    root / "processed" / fresh.name,
+                )
+                manifest.files[f"processed/{fresh.name}"] = entry
+                if not (out.is_file() and file_checksum(out) == entry.sha256):
+                    writer.check(out)
+                    changed[out] = fresh
+        for out, fresh in changed.items():
+            with writer.writing(out) as scratch:
+                shutil.copyfile(fresh, scratch)
+    _write(root, manifest, writer)
     return Table.of({"file": name, **entry.model_dump()} for name, entry in sorted(manifest.files.items()))
 
 
@@ -94,7 +125,7 @@ def register(path: Path) -> None:
     if folder.parent.name == "eval" and (root / NAME).is_file():
         manifest, dataset = read_manifest(root), folder.name
         manifest.files[f"eval/{dataset}/{path.name}"] = Entry(dataset=dataset, sha256=file_checksum(path))
-        _write(root, manifest)
+        _write(root, manifest, _writer(root))
 
 
 def problems(root: Path, dataset: str | None = None) -> list[str]:
@@ -111,7 +142,8 @@ def problems(root: Path, dataset: str | None = None) -> list[str]:
         if not (root / name).is_file():
             found.append(f"{root / name} is missing; {_rebuild(root)}")
         elif file_checksum(root / name) != entry.sha256:
-            found.append(f"{root / name} {advice.get(name.partition('/')[0], 'was edited;')} {_rebuild(root)}")
+            part = name.partition("/")[0]
+            found.append(f"{root / name} {advice.get(part, 'was edited;')} {_rebuild(root, part == 'processed')}")
     return found
 
 

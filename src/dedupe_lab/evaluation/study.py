@@ -1,7 +1,9 @@
 """A data set under one policy, replayed through the stages that production runs."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from dedupe_lab.core.errors import InputError
@@ -28,7 +30,7 @@ from dedupe_lab.sources.readers import Source
 from dedupe_lab.workflows.adoption import open_database, store_engine
 from dedupe_lab.workflows.corpus import is_store
 from dedupe_lab.workflows.engine import Engine
-from dedupe_lab.workflows.policies import choose_policy
+from dedupe_lab.workflows.policies import choose_policy, policy_writer
 
 HOW_TO_LABEL = (
     "To measure errors, add labels: put a groups.csv (id, group) beside the records, or run "
@@ -103,6 +105,11 @@ class Study:
 
     def evidence(self, ours: Item, theirs: Item, policy: Policy | None = None) -> Evidence:
         return self.replayer.judges.score([Pair.of(ours, theirs)], policy or self.policy)[0]
+
+    def check_policy_file(self, command: str, path: Path, force: bool) -> None:
+        """Before the work of `calibrate` or `train`, which will write it."""
+        writer = policy_writer(command, force, self.dataset.files)
+        replace(writer, consulted=self.settings.files).check(path)
 
     def need_labels(self) -> None:
         if not self.dataset.is_labelled:

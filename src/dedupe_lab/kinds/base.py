@@ -11,6 +11,7 @@ from dedupe_lab.kinds.fields import field_text, validate
 from dedupe_lab.kinds.link_odds import PLAIN_PROSE, LinkOdds
 from dedupe_lab.text.normalize import is_placeholder, shorten
 from dedupe_lab.text.passages import Passage, compare_passages, read_passage
+from dedupe_lab.text.secrets import mask_nested_secrets
 from dedupe_lab.text.style import Style
 
 Features = TypeVar("Features")
@@ -79,6 +80,14 @@ class Kind(Generic[Features]):
     # The reason given when two records have one fingerprint.
     twins: ClassVar[str] = "the same but for incidentals"
     makes_suggestions: ClassVar[bool] = False
+    # By default a key comes from the text as it was given, so that it stays the same when the masks improve.
+    is_keyed_by_masked_text: ClassVar[bool] = False
+    # Its passwords are made up, and tell one record from another.
+    is_test_data: ClassVar[bool] = False
+
+    @property
+    def required_fields(self) -> list[str]:
+        return [name for name, field in self.schema.model_fields.items() if field.is_required()]
 
     def recognizes(self, field_names: Collection[str]) -> bool:
         return not self.telltale_fields.isdisjoint(field_names)
@@ -90,6 +99,14 @@ class Kind(Generic[Features]):
         metadata = {name: value for name, value in row.items() if name not in self.schema.model_fields and name != "id"}
         record_id = record_id or self.default_id(fields, content_hash)
         return Record(record_id, self.name, fields, content_hash, metadata, origin)
+
+    def without_secrets(self, record: Record) -> Record:
+        """Every record goes through this, on its way from a source or from a store. Its key stays."""
+        fields, metadata = (
+            mask_nested_secrets(dict(one), self.is_test_data) for one in (record.fields, record.metadata)
+        )
+        is_clean = fields == record.fields and metadata == record.metadata
+        return record if is_clean else replace(record, fields=fields, metadata=metadata)
 
     def complete(self, fields: dict[str, Any]) -> dict[str, Any]:
         """Check what spans several fields, and add the fields derived from them."""

@@ -50,4 +50,15 @@ def kind_named(name: str) -> Kind[Any]:
 def infer_kind(field_names: Collection[str]) -> Kind[Any] | None:
     """The kind that has a telltale field here and knows the most of these fields."""
     likely = [kind for kind in KINDS.values() if kind.recognizes(field_names)]
-    return max(likely, key=lambda kind: len(kind.schema.model_fields.keys() & set(field_names)), default=None)
+    return max(likely, key=lambda kind: _known(kind, field_names), default=None)
+
+
+def rival_of(kind: Kind[Any], field_names: Collection[str]) -> Kind[Any] | None:
+    """Another kind that has all the fields it needs, and knows at most one fewer of them."""
+    others = (other for other in KINDS.values() if other is not kind and other.recognizes(field_names))
+    fitting = (other for other in others if set(other.required_fields) <= set(field_names))
+    return next((one for one in fitting if _known(one, field_names) >= _known(kind, field_names) - 1), None)
+
+
+def _known(kind: Kind[Any], field_names: Collection[str]) -> int:
+    return len(kind.schema.model_fields.keys() & set(field_names))

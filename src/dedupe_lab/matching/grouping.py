@@ -126,7 +126,8 @@ class _Grouper:
         if match:
             return f"merged with {describe(match)}"
         if arrival.is_placeholder:
-            return "new group: a placeholder says nothing about the record, so it never merges"
+            why = arrival.alone.reason or "a placeholder says nothing about the record"
+            return f"new group: {why}, so it never merges"
         if runner_up is None:
             return "new group: no earlier record to compare with"
         if runner_up.evidence.conflicts:

@@ -24,7 +24,9 @@ class Item:
     profile: Profile[Any]
     vector: Vectors
     unread: int
+    # A record that a service refused to embed is a placeholder too: nothing is known of it, so it never merges.
     placeholder: bool = False
+    refusal: str | None = None
     # Equal for two items that every judge reads alike.
     content: str = field(init=False)
 
@@ -50,11 +52,11 @@ def prepare_available(
     """Items for the leading records that could be embedded, and the outage that stopped the rest."""
     profiles = [parse_record(record, kind, policy) for _, record in queued]
     encoded, outage = embedder.embed_available([profile.text for profile in profiles])
+    embedded = zip(queued, profiles, encoded.vectors, encoded.unread, strict=False)
+    refusals = encoded.refusals
     items = [
-        Item(seq, record, profile, vector, unread, kind.is_placeholder(record))
-        for (seq, record), profile, vector, unread in zip(
-            queued, profiles, encoded.vectors, encoded.unread, strict=False
-        )
+        Item(seq, record, profile, vector, unread, at in refusals or kind.is_placeholder(record), refusals.get(at))
+        for at, ((seq, record), profile, vector, unread) in enumerate(embedded)
     ]
     return items, outage
 

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from dedupe_lab.core.errors import ServiceUnavailable
 from dedupe_lab.core.logs import log
+from dedupe_lab.core.messages import option
 from dedupe_lab.core.model import Opinion, digest
 
 Ask = Callable[[str, str], Opinion]
@@ -88,4 +89,6 @@ class Consultant:
             finally:
                 stopped.set()
         if len(affordable) < len(questions):
-            raise ServiceUnavailable(f"the judge has used its budget of {self._budget:,} calls (see --judge-budget)")
+            raise ServiceUnavailable(
+                f"the judge has used its budget of {self._budget:,} calls (see {option('judge_budget')})"
+            )

@@ -66,7 +66,7 @@ def _alone(item: Item) -> Decision:
         record.revision,
         "created",
         new_group_id(record),
-        reason="",
+        reason=item.refusal or "",
         text=item.profile.text,
         unread_characters=item.unread,
     )

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.model import Evidence, digest
 from dedupe_lab.core.settings import OWN_RULES, Patterns
+from dedupe_lab.embedding.identity import model_revision
 from dedupe_lab.kinds.base import Kind
 from dedupe_lab.text.normalize import slug
 
@@ -83,6 +84,8 @@ class Policy(_Document):
     # The built-in rules and the model's files that the policy was made with. Format 1 had neither.
     rules_revision: str | None = None
     model_checksum: str | None = None
+    # The commit that the default model is pinned to. It follows from the name, so it is no part of the id.
+    model_revision: str | None = None
     # What `calibrate` measured. It describes the policy and decides nothing.
     calibration: dict[str, Any] | None = None
 
@@ -90,9 +93,8 @@ class Policy(_Document):
     def id(self) -> str:
         """Equal for policies that decide alike."""
         # What a policy does not use is left out, and its format with it, so that the ids in old stores stay true.
-        deciding = self.model_dump(exclude={"name", "calibration", "resting_adapter"}, exclude_none=True) | {
-            "format": 1
-        }
+        describing = {"name", "calibration", "resting_adapter", "model_revision"}
+        deciding = self.model_dump(exclude=describing, exclude_none=True) | {"format": 1}
         # The letter keeps a spreadsheet from reading it as a number.
         return "p-" + digest({name: value for name, value in deciding.items() if value != ()})[:12]
 
@@ -122,7 +124,8 @@ class Policy(_Document):
     def as_run(self, kind: Kind[Any], model_checksum: str | None) -> "Policy":
         """The policy under today's rules and model files, which is the only way that it can decide."""
         revision = f"{RULES_REVISION}.{kind.revision}" if self.rule == "guarded" else None
-        return self.changed(rules_revision=revision, model_checksum=model_checksum)
+        policy = self.changed(rules_revision=revision, model_checksum=model_checksum)
+        return policy.model_copy(update={"model_revision": model_revision(self.model)})
 
 
 def builtin_policy(rule: str, kind: Kind[Any], model: str) -> Policy:

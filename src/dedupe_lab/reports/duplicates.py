@@ -7,9 +7,10 @@ from pathlib import Path, PurePosixPath
 from markupsafe import Markup
 
 from dedupe_lab.core.model import Record
+from dedupe_lab.core.outputs import Writer
 from dedupe_lab.core.tables import printable
 from dedupe_lab.reports.blocks import Answer, Tile, render
-from dedupe_lab.reports.pages import provenance, write_page
+from dedupe_lab.reports.pages import page_title, provenance, write_page
 from dedupe_lab.text.diff import marked
 from dedupe_lab.workflows.deduplicate import rejects_table
 from dedupe_lab.workflows.duplicates.findings import (
@@ -42,7 +43,13 @@ class Card:
     facets: dict[str, set[str]]
 
 
-def write_duplicates(path: Path, findings: Findings) -> None:
+def page_writer(force: bool, sources: Sequence[Path], consulted: Sequence[Path]) -> Writer:
+    return Writer(
+        "duplicates", lambda path: (page_title(path) or "").startswith("Duplicates in "), force, sources, consulted
+    )
+
+
+def write_duplicates(path: Path, findings: Findings, writer: Writer) -> None:
     suite = findings.suite
     is_suite = suite.kind.name == "test_case"
     groups = {name: [[one] for one in findings.of(name)] for name in ("duplicate", "possible")}
@@ -61,7 +68,12 @@ def write_duplicates(path: Path, findings: Findings) -> None:
         rejects=rejects_table(suite.rejects),
     )
     write_page(
-        path, f"Duplicates in {suite.name}", body, provenance(suite.name, suite.checksum(), findings.policy, {}), {}
+        writer,
+        path,
+        f"Duplicates in {suite.name}",
+        body,
+        provenance(suite.name, suite.checksum(), findings.policy, {}),
+        {},
     )
 
 

@@ -3,12 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from dedupe_lab.core.addresses import is_server_address
 from dedupe_lab.core.errors import InputError
-from dedupe_lab.core.files import write_text
+from dedupe_lab.core.outputs import Writer
 from dedupe_lab.core.settings import OWN_RULES, Settings
 from dedupe_lab.core.tables import OneRow, Table, to_json
 from dedupe_lab.evaluation.datasets import load_dataset
@@ -16,6 +17,7 @@ from dedupe_lab.evaluation.merges import PairRates
 from dedupe_lab.evaluation.study import HOW_TO_LABEL, Study
 from dedupe_lab.matching.policy import Policy
 from dedupe_lab.reports.blocks import Answer, Block, Tile, render
+from dedupe_lab.reports.folder import clear_report, report_files, report_writer
 from dedupe_lab.reports.gates import Gates, Verdict
 from dedupe_lab.reports.notebooks import TITLES, Executed, run_all
 from dedupe_lab.reports.pages import provenance, write_page
@@ -72,40 +74,55 @@ def evaluate(
     compare: Sequence[Mapping[str, Any]] = (),
     notebooks: Path | None = None,
     seed: int = 0,
+    force: bool = False,
+    baseline_file: Path | None = None,
 ) -> Report:
     if notebooks and not notebooks.is_dir():
         raise InputError(f"{notebooks} is not a folder of notebooks")
+    own = list(notebooks.glob("*.ipynb")) if notebooks else []
+    writer = report_writer("evaluate", force, own, [*settings.files, *filter(None, [baseline_file])])
     if is_store(source):
-        return _evaluate_store(settings.model_copy(update={"store": str(source)}), out, gates, notebooks)
+        return _evaluate_store(settings.model_copy(update={"store": str(source)}), out, gates, notebooks, writer)
     study = Study(load_dataset(source, settings), settings, seed)
+    writer = replace(writer, sources=[*own, *study.dataset.files])
+    parameters = _parameters(study, source, out, gates.max_false_merge_rate or _DEFAULT_BUDGET, compare)
+    for path in report_files(out, parameters):
+        writer.check(path)
     for variant in compare:
         study.variant(**variant)
     # Embedding here, once, fills the cache that the notebooks read.
     policies = {study.policy.name: study.figures()}
     if study.baseline is not study:
         policies["cosine_default" if "cosine" in policies else "cosine"] = study.baseline.figures()
-    parameters = _parameters(study, source, out, gates.max_false_merge_rate or _DEFAULT_BUDGET, compare)
-    executed = _run(parameters, out, notebooks, settings)
+    executed = _run(parameters, out, notebooks, settings, writer)
     front = _study_front(study, {"policies": policies}, executed)
-    return _publish(out, front, executed, parameters, gates)
+    return _publish(writer, out, front, executed, parameters, gates)
 
 
-def report_calibration(study: Study, source: str | Path, policy_file: Path, out: Path) -> Report:
+def calibration_writer(study: Study, out: Path, force: bool) -> Writer:
+    """Checked at once, so that a refusal comes before the work."""
+    writer = report_writer("calibrate", force, study.dataset.files, study.settings.files)
+    for path in report_files(out, ["06_calibration"]):
+        writer.check(path)
+    return writer
+
+
+def report_calibration(study: Study, source: str | Path, policy_file: Path, out: Path, writer: Writer) -> Report:
     policy = read_policy(policy_file)
     parameters = {"06_calibration": _shared(study, source) | {"policy_file": str(policy_file), "refit": False}}
-    executed = _run(parameters, out, None, study.settings)
+    executed = _run(parameters, out, None, study.settings, writer)
     section, dataset = CalibrationReport(study, policy), study.dataset
     front = _Front(dataset.name, str(dataset), dataset.checksum, policy, section.answer(), section.chart(), {})
-    return _publish(out, front, executed, parameters, Gates())
+    return _publish(writer, out, front, executed, parameters, Gates())
 
 
-def _evaluate_store(settings: Settings, out: Path, gates: Gates, notebooks: Path | None) -> Report:
+def _evaluate_store(settings: Settings, out: Path, gates: Gates, notebooks: Path | None, writer: Writer) -> Report:
     health = StoreHealth(settings)
-    parameters: Parameters = {"09_store": {"store": None if "://" in str(settings.store) else settings.store}}
-    executed = _run(parameters, out, notebooks, settings)
+    parameters: Parameters = {"09_store": {"store": None if is_server_address(str(settings.store)) else settings.store}}
+    executed = _run(parameters, out, notebooks, settings, writer)
     stamp = Corpus(settings.store, settings).checksum()
     front = _Front(Path(health.name).name, health.name, stamp, health.policy, health.answer(), health.chart(), {})
-    return _publish(out, front, executed, parameters, gates)
+    return _publish(writer, out, front, executed, parameters, gates)
 
 
 def _shared(study: Study, source: str | Path) -> dict[str, Any]:
@@ -131,23 +148,15 @@ def _parameters(
     return {name: _shared(study, source) | own for name, (wanted, own) in applies.items() if wanted}
 
 
-def _run(parameters: Parameters, out: Path, notebooks: Path | None, settings: Settings) -> list[Executed]:
-    out.mkdir(parents=True, exist_ok=True)
-    # An earlier run's pages must not pass for this one's.
-    earlier = [
-        "index.html",
-        "summary.md",
-        "metrics.json",
-        *(f"{name}{suffix}" for name in TITLES for suffix in (".html", ".ipynb")),
-    ]
-    if (notebooks and notebooks.resolve() == out.resolve()) or out.resolve().name == "notebooks":
-        raise InputError(f"the executed notebooks would overwrite those in {out}; choose another --out")
-    for name in earlier:
-        (out / name).unlink(missing_ok=True)
+def _run(
+    parameters: Parameters, out: Path, notebooks: Path | None, settings: Settings, writer: Writer
+) -> list[Executed]:
+    clear_report(writer, out, parameters)
     private = settings.model_dump(
         mode="json", include={"store", "embedding_url", "judge_url", "cache_dir", "scheduler"}, exclude_none=True
     )
-    return run_all(parameters, out, notebooks, {f"DEDUPE_LAB_{name.upper()}": value for name, value in private.items()})
+    environment = {f"DEDUPE_LAB_{name.upper()}": value for name, value in private.items()}
+    return run_all(parameters, out, notebooks, environment, writer)
 
 
 def _study_front(study: Study, metrics: dict[str, Any], executed: Sequence[Executed]) -> _Front:
@@ -208,7 +217,9 @@ def _all_figures(studies: Mapping[str, Study]) -> Table:
     return Table.of(rows.values())
 
 
-def _publish(out: Path, front: _Front, executed: Sequence[Executed], parameters: Parameters, gates: Gates) -> Report:
+def _publish(
+    writer: Writer, out: Path, front: _Front, executed: Sequence[Executed], parameters: Parameters, gates: Gates
+) -> Report:
     policy = front.policy
     metrics: dict[str, Any] = {
         "format": 1,
@@ -216,6 +227,7 @@ def _publish(out: Path, front: _Front, executed: Sequence[Executed], parameters:
         "dataset": front.name,
         "data_checksum": front.checksum,
         "model": policy.model,
+        "model_revision": policy.model_revision,
         "adapter": policy.adapter,
         "policy": policy.name,
         "policies": {policy.name: {}},
@@ -227,7 +239,7 @@ def _publish(out: Path, front: _Front, executed: Sequence[Executed], parameters:
     pages = {"index.html": "Overview"} | {f"{one.name}.html": TITLES[one.name] for one in executed}
     for one in executed:
         about = provenance(front.about, front.checksum, policy, parameters[one.name])
-        write_page(out / f"{one.name}.html", f"{TITLES[one.name]}: {front.name}", one.body, about, pages)
+        write_page(writer, out / f"{one.name}.html", f"{TITLES[one.name]}: {front.name}", one.body, about, pages)
     findings = [(f"{one.name}.html", TITLES[one.name], one.answer) for one in executed]
     body = render(
         "index.html",
@@ -239,9 +251,9 @@ def _publish(out: Path, front: _Front, executed: Sequence[Executed], parameters:
         findings=findings,
     )
     about = provenance(front.about, front.checksum, policy, next(iter(parameters.values())))
-    write_page(out / "index.html", front.name, body, about, pages)
-    write_text(out / "metrics.json", to_json(metrics, indent=2) + "\n")
-    write_text(out / "summary.md", _markdown(front, verdicts))
+    write_page(writer, out / "index.html", front.name, body, about, pages)
+    writer.write_text(out / "metrics.json", to_json(metrics, indent=2) + "\n")
+    writer.write_text(out / "summary.md", _markdown(front, verdicts))
     passed = all(verdict.passed for verdict in verdicts)
     return Report(
         str(out / "index.html"), front.answer.text, passed, tuple(map(str, verdicts)), front.set_aside, metrics

@@ -12,6 +12,7 @@ from typing import Any
 from markupsafe import Markup
 
 from dedupe_lab.core.errors import DedupeLabError
+from dedupe_lab.core.outputs import Writer
 from dedupe_lab.core.resources import bundled
 
 TITLES = {
@@ -35,7 +36,11 @@ class Executed:
 
 
 def run_all(
-    parameters: Mapping[str, Mapping[str, Any]], out: Path, source: Path | None, environment: Mapping[str, str]
+    parameters: Mapping[str, Mapping[str, Any]],
+    out: Path,
+    source: Path | None,
+    environment: Mapping[str, str],
+    writer: Writer,
 ) -> list[Executed]:
     """`parameters` holds each notebook's. A notebook in `source` stands in for the packaged one of that name."""
     from papermill.iorw import local_file_io_cwd
@@ -43,7 +48,7 @@ def run_all(
     def run(name: str) -> Any:
         own = source / f"{name}.ipynb" if source else None
         path = own if own and own.exists() else bundled("notebooks") / f"{name}.ipynb"
-        return _execute(path, out / path.name, parameters[name])
+        return _execute(path, out / path.name, parameters[name], writer)
 
     # papermill keeps one working folder for the process; unless it is pinned, its threads restore it out of order.
     with _environment(environment), local_file_io_cwd(), ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
@@ -77,23 +82,26 @@ def _kernel_manager() -> type:
     return OwnInterpreter
 
 
-def _execute(path: Path, out: Path, parameters: Mapping[str, Any]) -> Any:
+def _execute(path: Path, out: Path, parameters: Mapping[str, Any], writer: Writer) -> Any:
     import papermill
 
-    try:
-        return papermill.execute_notebook(
-            path,
-            out,
-            dict(parameters),
-            kernel_name="python3",
-            progress_bar=False,
-            shutdown_kernel="immediate",
-            request_save_on_cell_execute=False,
-            kernel_manager_class=_kernel_manager(),
-            extra_arguments=["--HistoryManager.enabled=False", "--log-level=ERROR"],
-        )
-    except papermill.PapermillExecutionError as error:
-        raise DedupeLabError(f"{path.name} failed: {error.ename}: {error.evalue} (the run is in {out})") from None
+    with writer.writing(out) as scratch:
+        try:
+            return papermill.execute_notebook(
+                path,
+                scratch,
+                dict(parameters),
+                kernel_name="python3",
+                progress_bar=False,
+                shutdown_kernel="immediate",
+                request_save_on_cell_execute=False,
+                kernel_manager_class=_kernel_manager(),
+                extra_arguments=["--HistoryManager.enabled=False", "--log-level=ERROR"],
+            )
+        except papermill.PapermillExecutionError as error:
+            # The run is kept, so that the failure can be read in it.
+            failure = f"{path.name} failed: {error.ename}: {error.evalue} (the run is in {out})"
+    raise DedupeLabError(failure)
 
 
 def _read(name: str, notebook: Any) -> Executed:

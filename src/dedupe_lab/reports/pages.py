@@ -1,5 +1,6 @@
 """Self-contained HTML pages."""
 
+import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from dedupe_lab.core.files import write_text
+from dedupe_lab.core.outputs import Writer
 from dedupe_lab.core.tables import to_json
 from dedupe_lab.matching.policy import Policy
 from dedupe_lab.reports.blocks import render
@@ -18,12 +19,22 @@ def provenance(data: str, checksum: str, policy: Policy, parameters: Mapping[str
     return {
         "Data": data,
         "Checksum": checksum,
-        "Model": policy.encoder,
+        "Model": policy.encoder + (f", revision {policy.model_revision}" if policy.model_revision else ""),
         "Policy": f"{policy.label}, text version {policy.text_version}, id {policy.id}",
         "Parameters": to_json({name: value for name, value in parameters.items() if value not in (None, {}, [])}),
         "Made": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC by dedupe-lab {__version__}",
     }
 
 
-def write_page(path: Path, title: str, body: Markup, about: Mapping[str, str], pages: Mapping[str, str]) -> None:
-    write_text(path, render("page.html", title=title, body=body, provenance=about, pages=pages, here=path.name))
+def write_page(
+    writer: Writer, path: Path, title: str, body: Markup, about: Mapping[str, str], pages: Mapping[str, str]
+) -> None:
+    writer.write_text(path, render("page.html", title=title, body=body, provenance=about, pages=pages, here=path.name))
+
+
+def page_title(path: Path) -> str | None:
+    """Of a whole page that any release wrote. None for other files."""
+    text = path.read_text("utf-8")
+    found = re.search(r"<title>(.*) · dedupe-lab</title>", text)
+    is_whole = text.startswith("<!doctype html>") and re.search(r"</dl></footer>\s*</body>\s*</html>\s*$", text)
+    return found[1] if found and is_whole else None

@@ -1,15 +1,14 @@
 """Lays out a user's workspace, and runs the demo."""
 
-import shutil
 from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
 
-from dedupe_lab.core.files import write_text
+from dedupe_lab.core.outputs import Writer
 from dedupe_lab.core.resources import bundled
 from dedupe_lab.core.settings import Settings
 from dedupe_lab.reports.blocks import render
-from dedupe_lab.reports.pages import write_page
+from dedupe_lab.reports.pages import page_title, write_page
 from dedupe_lab.version import __version__
 
 _TEMPLATES = {
@@ -29,13 +28,13 @@ def init(folder: Path) -> tuple[list[Path], list[Path]]:
         top = bundled(name)
         shipped = (path.relative_to(top) for path in sorted(top.rglob("*")) if path.is_file())
         wanted |= {folder / name / path: top / path for path in shipped if not path.parts[0].startswith(".")}
-    kept = [target for target in wanted if target.exists()]
-    written = [target for target in wanted if not target.exists()]
+    # A link that leads nowhere is also a user's.
+    kept = [target for target in wanted if target.exists() or target.is_symlink()]
+    written = [target for target in wanted if target not in kept]
     for target in written:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(wanted[target], target)
-    if folder / "requirements.txt" in written:
-        write_text(folder / "requirements.txt", (templates / "requirements.txt").read_text() + _installed_from())
+        with Writer("init", keeps_receipts=False).writing(target) as scratch:
+            origin = _installed_from() if target == folder / "requirements.txt" else ""
+            scratch.write_bytes(wanted[target].read_bytes() + origin.encode())
     return written, kept
 
 
@@ -49,24 +48,26 @@ def _installed_from() -> str:
     return f"dedupe-lab @ git+{origin['url']}@{origin['vcs_info']['commit_id']}\n" if shared else ""
 
 
-def demo(out: Path, settings: Settings) -> Iterator[str]:
+def demo(out: Path, settings: Settings, force: bool = False) -> Iterator[str]:
     """Ingest the sample patterns into a store, and report on each kind. Yields progress, and last the report's path."""
     from dedupe_lab.reports.evaluate import evaluate
     from dedupe_lab.reports.gates import Gates
     from dedupe_lab.workflows.ingest import ingest
 
+    writer = Writer("demo", lambda path: page_title(path) == "Demo", force)
+    writer.check(out / "index.html")
     data, store = bundled("data"), out / "demo.duckdb"
     result = ingest([data / "raw" / "failure_patterns.jsonl"], settings.model_copy(update={"store": str(store)}))
     yield f"Ingested {result.read} sample failure patterns: {result.created} new suggestions, {result.merged} merged."
     yield f"  See them with: dedupe-lab suggestions list --store {store}"
     findings = []
     for name in _SAMPLES:
-        report = evaluate(data / "eval" / name, out / name, settings, Gates())
+        report = evaluate(data / "eval" / name, out / name, settings, Gates(), force=force)
         findings.append(
             (f"{name}/index.html", name.replace("_", " ").capitalize().replace("Ci ", "CI "), report.verdict)
         )
         yield f"{findings[-1][1]}: {report.verdict}"
     about = "The sample data is model-written and model-labelled, and is full of look-alikes on purpose."
     body = render("index.html", title="dedupe-lab demo", answer=about, gates=(), chart="", tables={}, findings=findings)
-    write_page(out / "index.html", "Demo", body, {"Made by": f"dedupe-lab {__version__}"}, {})
+    write_page(writer, out / "index.html", "Demo", body, {"Made by": f"dedupe-lab {__version__}"}, {})
     yield str((out / "index.html").resolve())

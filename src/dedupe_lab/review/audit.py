@@ -14,6 +14,7 @@ from dedupe_lab.review.sheets import SHEET_COLUMNS, Judged, cell, sheet_row
 from dedupe_lab.store import audits, policies, records
 from dedupe_lab.store.database import Database
 from dedupe_lab.text.normalize import clean
+from dedupe_lab.text.secrets import stored_note
 from dedupe_lab.workflows.engine import Engine
 
 RECENT_DAYS = 30
@@ -51,14 +52,16 @@ def record_verdicts(database: Database, judged: Iterable[Judged], actor: str) ->
     """All are stored or, if one row is wrong, none."""
     with database.session(write=True) as session:
         number_of = {f"a-{row['number']}-{row['decision']}": row["number"] for row in audits.pairs(session)}
-        verdicts = {}
+        verdicts, notes = {}, {}
         for where, row, same in judged:
             if cell(row, "audit_id") not in number_of:
                 raise InputError(f'{where}: this store drew no audit "{cell(row, "audit_id")}"')
             verdicts[number_of[cell(row, "audit_id")]] = same
+            if note := stored_note(cell(row, "notes")):
+                notes[number_of[cell(row, "audit_id")]] = note
         if not verdicts:
             raise InputError("no row has a verdict; write same or different in the verdict column")
-        audits.judge(session, verdicts, clean(actor))
+        audits.judge(session, verdicts, notes, clean(actor))
     return len(verdicts)
 
 

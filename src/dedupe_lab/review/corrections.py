@@ -15,6 +15,7 @@ from dedupe_lab.store import decisions, groups, records
 from dedupe_lab.store.archive import file_member
 from dedupe_lab.store.database import Database, Session
 from dedupe_lab.text.normalize import clean
+from dedupe_lab.text.secrets import stored_note
 from dedupe_lab.workflows.engine import Engine
 
 
@@ -29,7 +30,7 @@ def split(
     with database.session() as session:
         queued = records.find(session, engine.kind.name, record_id, revision)
     [item] = engine.prepare([queued])
-    actor, notes = clean(actor), notes and clean(notes)
+    actor, notes = clean(actor), stored_note(notes)
     with database.session(write=True) as session:
         placed = session.value("SELECT group_id FROM placements WHERE seq = $1", item.seq)
         if placed is None:
@@ -71,7 +72,7 @@ def _records_of(session: Session, engine: Engine, group_id: str) -> Iterator[Que
 
 
 def merge(database: Database, group_id: str, into_id: str, actor: str, notes: str | None) -> Suggestion:
-    actor, notes = clean(actor), notes and clean(notes)
+    actor, notes = clean(actor), stored_note(notes)
     with database.session(write=True) as session:
         absorbed, target = groups.resolve(session, group_id), groups.resolve(session, into_id)
         old_id, new_id = absorbed["group_id"], target["group_id"]

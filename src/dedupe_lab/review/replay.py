@@ -12,6 +12,7 @@ from dedupe_lab.review.corrections import unused_group_id
 from dedupe_lab.store import audits, decisions, groups
 from dedupe_lab.store.database import Database, Session
 from dedupe_lab.store.opinions import StoredOpinions
+from dedupe_lab.text.secrets import stored_note
 from dedupe_lab.workflows.adoption import adopt, check_model, decided_items, store_engine
 from dedupe_lab.workflows.engine import Engine, check_equal_fields
 from dedupe_lab.workflows.policies import choose_policy
@@ -49,7 +50,7 @@ def replay(database: Database, settings: Settings, dry_run: bool, actor: str, no
             placed = _place(session, store, items, fresh)
             changes = _changes(store, fresh, placed)
             if not dry_run:
-                _apply(session, store, fresh, placed, engine.policy.id, actor, notes)
+                _apply(session, store, fresh, placed, engine.policy.id, actor, stored_note(notes))
                 adopt(database, engine, regrouped=True)
         break
     return changes

@@ -1,11 +1,15 @@
 """Sheets of pairs for a person to judge, and the verdicts written in them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.model import Record
+from dedupe_lab.core.outputs import Writer
+from dedupe_lab.core.settings import Settings
+from dedupe_lab.core.tables import is_untouched_csv
 from dedupe_lab.kinds.base import Kind
 from dedupe_lab.kinds.fields import as_text
 from dedupe_lab.sources.readers import read_sheet
@@ -39,10 +43,16 @@ def read_verdicts(path: Path, keys: tuple[str, ...]) -> Iterator[Judged]:
             raise InputError(f'{where}: verdict "{verdict}" is not same, different or skip')
 
 
-def keep_verdicts(path: Path) -> None:
-    """A new sheet must not overwrite a person's work."""
-    if path.exists() and any(read_verdicts(path, ())):
-        raise InputError(f"{path} holds verdicts and is not overwritten; choose another name")
+def sheet_writer(command: str, force: bool, sources: Sequence[Path], settings: Settings) -> Writer:
+    recognizes = partial(is_untouched_csv, columns=(*SHEET_COLUMNS, "audit_id"))
+    return Writer(command, recognizes, force, sources, settings.files)
+
+
+def holds_only_verdicts(path: Path) -> bool:
+    """Whether taking the verdicts in, with their notes, keeps all that a person wrote in the sheet."""
+    rows = [row for _, row in read_sheet(path, ("verdict",))]
+    is_known = all(row.keys() <= {*SHEET_COLUMNS, "audit_id"} for row in rows)
+    return is_known and all(read_verdict(cell(row, "verdict")) is not None for row in rows if "notes" in row)
 
 
 def read_verdict(value: Any) -> bool | None:

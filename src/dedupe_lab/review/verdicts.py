@@ -10,6 +10,7 @@ from dedupe_lab.core.tables import OneRow, Table
 from dedupe_lab.store import groups, suggestions
 from dedupe_lab.store.database import Database
 from dedupe_lab.text.normalize import clean
+from dedupe_lab.text.secrets import stored_note
 
 
 @dataclass(frozen=True)
@@ -63,5 +64,5 @@ def give_verdict(database: Database, suggestion_id: str, status: str, actor: str
         if group["status"] != "pending":
             verdict = suggestions.history(session, group["group_id"])[-1]
             raise StoreError(f"{suggestion_id} is already {group['status']} (by {verdict['actor']}), which is final")
-        groups.set_status(session, group, status, clean(actor), notes and clean(notes))
+        groups.set_status(session, group, status, clean(actor), stored_note(notes))
         return show(database, group["group_id"])

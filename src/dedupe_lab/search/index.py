@@ -23,6 +23,7 @@ from dedupe_lab.search.filters import Filters
 from dedupe_lab.search.lexical import Postings
 from dedupe_lab.search.ranking import ALIGNMENT, BLENDS, RERANKED, Ranker, best
 from dedupe_lab.text.normalize import clean
+from dedupe_lab.text.secrets import mask_secrets
 
 COLUMNS = ("query_id", "rank", "record_id", "score", "title", "location", "filename", "feature_name")
 
@@ -43,13 +44,20 @@ class SearchIndex:
         self._described, self._ranker = described, ranker
         self.entries: list[dict[str, Any]] = described["entries"]
         self.problems: list[str] = described["problems"]
+        self.told: list[tuple[str, bool]] = described["told"]
         self.place_of = {entry["record_id"]: at for at, entry in enumerate(self.entries)}
         self._kind = kind_named(described["kind"])
         self._embedder = open_embedder(described["model"], settings)
 
     @classmethod
     def build(
-        cls, kind: Kind[Any], records: Sequence[Record], model: str, settings: Settings, problems: Sequence[str] = ()
+        cls,
+        kind: Kind[Any],
+        records: Sequence[Record],
+        model: str,
+        settings: Settings,
+        problems: Sequence[str] = (),
+        told: Sequence[tuple[str, bool]] = (),
     ) -> "SearchIndex":
         policy = builtin_policy("guarded", kind, model)
         version = check_fit(
@@ -69,6 +77,7 @@ class SearchIndex:
         ]
         vectors = open_embedder(model, settings).embed([kind.meaning_text(r, version) for r in latest]).vectors
         described = {"kind": kind.name, "model": model, "version": version, "entries": entries, "problems": problems}
+        described["told"] = told
         ranker = Ranker.of([entry["text"] for entry in entries], [kind.body_text(r) for r in latest], vectors)
         return cls(described, ranker, settings)
 
@@ -79,7 +88,8 @@ class SearchIndex:
                 raise InputError(f'there is no record "{query.like}"{self._ids_like(query.like)}')
             if query.like is None and not query.text.strip():
                 raise InputError(f"query {query.query_id} is blank")
-        read = {q.text: self._kind.read_query(clean(q.text), self._described["version"]) for q in queries if not q.like}
+        masked = {q.text: mask_secrets(clean(q.text), self._kind.is_test_data) for q in queries if not q.like}
+        read = {given: self._kind.read_query(text, self._described["version"]) for given, text in masked.items()}
         vectors = dict(zip(read, self._embedder.embed([text for _, text in read.values()]).vectors, strict=True))
         for query in queries:
             if query.like:

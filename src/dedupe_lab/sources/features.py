@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from dedupe_lab.core.errors import InputError
@@ -29,9 +29,9 @@ def feature_files(folder: Path) -> list[Path]:
     return sorted(found)
 
 
-def read_feature_folder(folder: Path, encoding: str) -> Iterator[RawRow]:
+def read_feature_files(folder: Path, files: Iterable[Path], encoding: str) -> Iterator[RawRow]:
     prefix = from_root(folder)
-    for path in feature_files(folder):
+    for path in files:
         yield from read_suite_file(path, (prefix / path.relative_to(folder)).as_posix(), encoding)
 
 

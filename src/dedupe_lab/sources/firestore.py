@@ -46,7 +46,7 @@ class FirestoreInbox:
             page = query.start_after(documents[-1])
 
     def row(self, document: Any) -> RawRow:
-        fields = {name: value for name, value in document.to_dict().items() if name not in _OUR_FIELDS}
+        fields = {name: _plain(value) for name, value in document.to_dict().items() if name not in _OUR_FIELDS}
         if fields.keys().isdisjoint({"id", "pattern_id", "source_trace_id"}):
             fields["id"] = document.id
         return RawRow(f"{self._address}/{document.id}", 0, fields)
@@ -77,3 +77,17 @@ class FirestoreInbox:
             raise InputError(f"{self._address}: {error}") from None
         except (GoogleAPIError, GoogleAuthError) as error:
             raise ServiceUnavailable(f"{self._address} did not answer ({type(error).__name__})") from None
+
+
+def _plain(value: Any) -> Any:
+    """Firestore's own types, as JSON would hold them."""
+    from google.cloud.firestore import DocumentReference, GeoPoint
+    from google.cloud.firestore_v1.vector import Vector
+
+    if isinstance(value, DocumentReference):
+        return value.path
+    if isinstance(value, GeoPoint):
+        return {"latitude": value.latitude, "longitude": value.longitude}
+    if isinstance(value, dict):
+        return {name: _plain(item) for name, item in value.items()}
+    return list(map(_plain, value)) if isinstance(value, list | Vector) else value

@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -11,13 +11,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
 
+from dedupe_lab.core.addresses import is_address
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.files import reading
 from dedupe_lab.core.settings import Settings
-from dedupe_lab.sources import features, nested
+from dedupe_lab.kinds.registry import infer_kind
+from dedupe_lab.sources import features, folders, nested
 from dedupe_lab.sources.ci import files
 from dedupe_lab.sources.ci.reader import CiReader
-from dedupe_lab.sources.readers import DATA_SUFFIXES, Source, is_path, read_rows, record_files
+from dedupe_lab.sources.readers import DATA_SUFFIXES, Source, is_path, read_rows
 from dedupe_lab.sources.rows import Notice, RawRow, field_name
 from dedupe_lab.sources.tabular import Recognize
 
@@ -29,16 +31,18 @@ def is_standard_input(source: Source) -> bool:
     return is_path(source) and str(source) == STANDARD_INPUT
 
 
-def files_in(folder: Path, encoding: str) -> list[Path]:
-    """Every file that reading the folder may depend on."""
-    return features.feature_files(folder) or sorted({*record_files(folder), *files.ci_files(folder, encoding)})
-
-
 class Inputs:
-    """`is_ci_kind` says that the user asked for CI failures, so that a file of any name is a log."""
+    """`kind` is the one that the user named. For CI failures, a file of any name is a log.
 
-    def __init__(self, settings: Settings, recognize: Recognize, is_ci_kind: bool) -> None:
-        self._settings, self._recognize, self._is_ci_kind = settings, recognize, is_ci_kind
+    The `ignored` files are passed over in a folder, and nothing is said of them.
+    """
+
+    def __init__(
+        self, settings: Settings, recognize: Recognize, kind: str | None, ignored: Collection[Path] = ()
+    ) -> None:
+        self._settings, self._recognize, self._kind = settings, recognize, kind
+        self._is_ci_kind = kind == "ci_failure"
+        self._ignored = {path.resolve() for path in ignored}
         self.ci = CiReader(settings)
 
     def rows(self, source: Source) -> Iterator[RawRow | Notice]:
@@ -46,6 +50,8 @@ class Inputs:
             yield from self._piped(sys.stdin.buffer, "stdin")
         elif not is_path(source):
             yield from self._records(source)
+        elif is_address(str(source)) and not os.path.exists(source):  # noqa: PTH110
+            raise InputError(f"{source} is an address, and records are read from files and folders")
         elif (path := Path(source).expanduser()).is_dir():
             with reading(path):
                 yield from self._folder(path)
@@ -57,12 +63,6 @@ class Inputs:
         else:
             yield from self._records(path)
 
-    def several(self, source: Source) -> list[Path]:
-        """A list of strings is texts, except to a reader of CI failures, which are never bare texts."""
-        kinds = (os.PathLike, str) if self._is_ci_kind else os.PathLike
-        is_paths = isinstance(source, list | tuple) and all(isinstance(one, kinds) for one in source)
-        return list(map(Path, source)) if is_paths else []
-
     def _is_ci(self, path: Path) -> bool:
         is_table = path.suffix.lower() in DATA_SUFFIXES or features.is_feature_file(path)
         return files.is_ci_file(path, self._settings.encoding) or (self._is_ci_kind and not is_table)
@@ -73,23 +73,56 @@ class Inputs:
         rows = nested.records_at(rows, settings.records_path) if settings.records_path else rows
         return nested.with_fields(rows, settings.field_paths) if settings.field_paths else rows
 
+    def suite_in(self, folder: Path) -> list[Path]:
+        """The folder's .feature files, unless it is its tables that are to be read.
+
+        A suite's fixtures may look like records, and a folder of records may have an example somewhere below it. So
+        the tables win only if they are at the top alone, and have as many records as there are .feature files.
+        """
+        suite = features.feature_files(folder) if self._kind in (None, "test_case") else []
+        if self._kind or not suite or any(path.parent == folder for path in suite):
+            return suite
+        kinds = (infer_kind(names) for table in self._tables(folder) for names in self._field_names(table))
+        rivals = sum(kind is not None and kind.name != "test_case" for kind in kinds)
+        return suite if rivals < min(len(suite), _ROWS_SAMPLED) else []
+
+    def left_out(self, folder: Path, read: Iterable[Path]) -> Iterator[Notice]:
+        ignored = (path for path in folder.iterdir() if self._ignored and path.resolve() in self._ignored)
+        return folders.left_out(folder, {*read, *ignored})
+
+    def _tables(self, folder: Path) -> list[Path]:
+        return [
+            path
+            for path in folders.tables_in(folder)
+            if not (folders.is_labels(path) or path.resolve() in self._ignored or self._is_go_test(path))
+            and (not folders.may_be_labels(path) or self._holds_records(path))
+        ]
+
+    def _is_go_test(self, path: Path) -> bool:
+        return files.is_ci_file(path, self._settings.encoding)
+
     def _folder(self, folder: Path) -> Iterator[RawRow | Notice]:
         """Records win over logs, but a run's artifacts also hold JSON that is no record, such as its coverage."""
-        logs = files.ci_files(folder, self._settings.encoding)
-        tables = [path for path in record_files(folder) if path not in logs]
-        has_features = not self._is_ci_kind and features.feature_files(folder)
-        if logs and not has_features and not any(map(self._holds_records, tables)):
+        if suite := self.suite_in(folder):
+            yield from features.read_feature_files(folder, suite, self._settings.encoding)
+            yield from self.left_out(folder, suite)
+            return
+        tables = self._tables(folder)
+        has_logs = self._kind in (None, "ci_failure") and not any(map(self._holds_records, tables))
+        if logs := files.ci_files(folder, self._settings.encoding) if has_logs else []:
             found = list(self.ci.read_folder(folder, logs, is_mixed=bool(tables) and not self._is_ci_kind))
             if any(isinstance(one, RawRow) or one.passed for one in found):
                 yield from found
                 yield from (Notice(str(table), "left out: it holds no records of a known kind") for table in tables)
+                yield from (replace(one, may_matter=False) for one in self.left_out(folder, [*logs, *tables]))
                 return
-        if has_features or not tables:
-            yield from self._records(folder)
-        for table in () if has_features else tables:
+        if not tables:
+            said = next((f" ({one})" for one in self.left_out(folder, []) if one.may_matter), "")
+            wanted = ".feature files, no " * (self._kind in (None, "test_case")) + ", ".join(DATA_SUFFIXES)
+            raise InputError(f"{folder}: the folder holds no {wanted} files of records, and no CI logs{said}")
+        for table in tables:
             yield from self._records(table)
-        if skipped := [path for path in logs if files.is_surely_ci(path.name)]:
-            yield Notice(str(folder), f"its records were read, and not its logs, such as {skipped[0].name}")
+        yield from self.left_out(folder, tables)
 
     def _holds_records(self, table: Path) -> bool:
         return any(self._recognize([name for name in names if name != "id"]) for names in self._field_names(table))

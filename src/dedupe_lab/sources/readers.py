@@ -8,7 +8,7 @@ from typing import Any
 from dedupe_lab.core.errors import FieldError, InputError
 from dedupe_lab.core.files import reading
 from dedupe_lab.core.tables import unguarded
-from dedupe_lab.sources import features, json_files, tabular
+from dedupe_lab.sources import delimited, features, json_files, tabular
 from dedupe_lab.sources.rows import RawRow, field_name, plain_fields
 from dedupe_lab.sources.tabular import Recognize
 
@@ -16,7 +16,6 @@ from dedupe_lab.sources.tabular import Recognize
 Source = Any
 
 DATA_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet", ".xlsx")
-LABEL_NAMES = ("groups", "pairs", "eval_pairs", "queries", "manifest")
 
 
 def is_path(source: Source) -> bool:
@@ -29,19 +28,14 @@ def is_readable(path: Path) -> bool:
     return known and not path.name.startswith((".", "~$")) and path.is_file()
 
 
-def record_files(folder: Path) -> list[Path]:
-    """The files at the top of a folder that hold records, not labels."""
-    files = (path for path in sorted(folder.iterdir()) if is_readable(path))
-    return [path for path in files if not path.name.lower().startswith(LABEL_NAMES)]
-
-
 def read_rows(source: Source, encoding: str, recognize: Recognize, unwrap: bool = True) -> Iterator[RawRow]:
+    """Of one file, not of a folder."""
     if is_path(source):
         path = Path(source).expanduser()
         with reading(path, encoding):
             yield from _read_path(path, encoding, recognize, unwrap)
     elif hasattr(source, "columns") and hasattr(source, "dtypes"):
-        yield from tabular.read_frame(source)
+        yield from tabular.read_frame(source, recognize)
     elif isinstance(source, Mapping):
         yield RawRow("records", 1, source)
     elif isinstance(source, Iterable):
@@ -54,16 +48,8 @@ def _read_path(path: Path, encoding: str, recognize: Recognize, unwrap: bool) ->
     path.stat()
     suffix = path.suffix.lower()
     if path.is_dir():
-        if features.feature_files(path):
-            yield from features.read_feature_folder(path, encoding)
-        elif files := record_files(path):
-            for file in files:
-                yield from read_rows(file, encoding, recognize)
-        else:
-            raise InputError(
-                f"{path}: the folder holds no .feature files, no {', '.join(DATA_SUFFIXES)} files, and no CI logs"
-            )
-    elif features.is_feature_file(path):
+        raise InputError(f"{path} is a folder; name a file")
+    if features.is_feature_file(path):
         yield from features.read_feature_file(path, encoding)
     elif suffix in (".jsonl", ".ndjson"):
         yield from json_files.read_jsonl(path, encoding)
@@ -71,11 +57,11 @@ def _read_path(path: Path, encoding: str, recognize: Recognize, unwrap: bool) ->
         rows = json_files.read_json(path, encoding)
         yield from _unwrapped(rows, recognize) if unwrap else rows
     elif suffix in (".csv", ".tsv"):
-        yield from tabular.read_delimited(path, encoding, recognize)
+        yield from delimited.read_delimited(path, encoding, recognize)
     elif suffix == ".xlsx":
         yield from tabular.read_workbook(path, recognize)
     elif suffix == ".parquet":
-        yield from tabular.read_parquet(path)
+        yield from tabular.read_parquet(path, recognize)
     else:
         raise InputError(f"{path}: the file's name must end in {', '.join(DATA_SUFFIXES)}, .feature, .xml or .log")
 
@@ -103,7 +89,7 @@ def read_sheet(
         try:
             if row.problem:
                 raise FieldError(None, row.problem)
-            fields = plain_fields(row.values)
+            fields = plain_fields(row.values, (*required, *also))
         except FieldError as error:
             raise InputError(f"{where}: {error}") from None
         if lacking := [name for name in required if name not in {field_name(str(given)) for given in row.values}]:

@@ -9,17 +9,22 @@ from pathlib import Path
 from typing import Any
 
 from dedupe_lab.core.errors import FieldError, InputError
+from dedupe_lab.core.messages import option, tell
 from dedupe_lab.core.model import Record, Reject, digest
 from dedupe_lab.core.settings import Settings
 from dedupe_lab.kinds.base import Kind
 from dedupe_lab.kinds.fields import as_text
-from dedupe_lab.kinds.registry import KINDS, infer_kind, kind_named
+from dedupe_lab.kinds.registry import KINDS, infer_kind, kind_named, rival_of
 from dedupe_lab.sources.features import is_feature_file
+from dedupe_lab.sources.folders import tell_of
 from dedupe_lab.sources.inputs import Inputs
-from dedupe_lab.sources.readers import Source, is_path
+from dedupe_lab.sources.listed import sources_in
+from dedupe_lab.sources.readers import Source
 from dedupe_lab.sources.rows import WHOLE_FILE, Notice, RawRow, field_name, plain_fields
+from dedupe_lab.text.format_1_masks import masked_as_in_format_1
 from dedupe_lab.text.normalize import clean, shorten
-from dedupe_lab.text.secrets import mask_secrets
+from dedupe_lab.text.secrets import SECRET, mask_nested_secrets, mask_secrets
+from dedupe_lab.text.token_shapes import replace_tokens
 
 MAX_ID_CHARACTERS = 500
 _ROWS_FOR_INFERENCE = 100
@@ -27,38 +32,50 @@ _REJECT_CHARACTERS = 100_000
 
 
 class RecordReader:
-    """Reads any number of sources of one kind. `kind` is known once a source has had a readable row."""
+    """Reads any number of sources of one kind. `kind` is known once a source has had a readable row.
 
-    def __init__(self, settings: Settings, fallback: Kind[Any] | None = None) -> None:
+    The `ignored` files of a folder are not read.
+    """
+
+    def __init__(self, settings: Settings, fallback: Kind[Any] | None = None, ignored: Collection[Path] = ()) -> None:
         self._run = settings.run
-        self._mapped = {field_name(path.partition(".")[0]) for path in settings.field_paths.values()}
         self._text_columns = [field_name(name) for name in settings.text_columns]
         self._id_column = field_name(settings.id_column) if settings.id_column else None
+        mapped = [path.partition(".")[0] for path in settings.field_paths.values()]
+        self._asked_for = {"id", *self._text_columns, *map(field_name, [*mapped, settings.id_column or "id"])}
         self._named = kind_named(settings.kind) if settings.kind else KINDS["text"] if self._text_columns else None
         if self._text_columns and self._named is not KINDS["text"]:
-            raise InputError("--text-column is for the text kind; leave it or --kind out")
+            raise InputError(f"{option('text_columns')} is for the text kind; leave it or {option('kind')} out")
+        kinds = [self._named] if self._named else KINDS.values()
+        self._used = self._asked_for.union(*((*kind.schema.model_fields, *kind.id_fields) for kind in kinds))
         self._fallback = fallback
         self.kind = self._named
         self.field_names: set[str] = set()
         self.notices: list[Notice] = []
-        self._inputs = Inputs(settings, self._recognize, self._named is KINDS["ci_failure"])
+        self.inputs = Inputs(settings, self._recognize, self._named.name if self._named else None, ignored)
 
     def read(self, source: Source) -> Iterator[Record | Reject]:
         """A list of paths is several sources."""
-        for one in self._inputs.several(source) or [source]:
-            yield from self.parse(self._rows_among(self._inputs.rows(one)))
+        return self._parse_sources(map(self.inputs.rows, sources_in(source, self._named is KINDS["ci_failure"])))
 
     def read_member(self, file: Path, folder: Path) -> Iterator[Record | Reject]:
         """One log or report of a folder that may also hold other things."""
         is_mixed = self._named is not KINDS["ci_failure"]
-        return self.parse(self._rows_among(self._inputs.ci.read_folder(folder, [file], is_mixed)))
+        return self._parse_sources([self.inputs.ci.read_folder(folder, [file], is_mixed)])
 
-    def _rows_among(self, found: Iterable[RawRow | Notice]) -> Iterator[RawRow]:
+    def _parse_sources(self, sources: Iterable[Iterable[RawRow | Notice]]) -> Iterator[Record | Reject]:
+        notices: list[Notice] = []
+        for found in sources:
+            yield from self.parse(self._rows_among(found, notices))
+        self.notices += [notice for notice in notices if notice.may_matter]
+        tell_of(notices)
+
+    def _rows_among(self, found: Iterable[RawRow | Notice], notices: list[Notice]) -> Iterator[RawRow]:
         for one in found:
             if isinstance(one, RawRow):
                 yield one
                 continue
-            self.notices.append(one)
+            notices.append(one)
             if one.passed:
                 self.kind = self.kind or KINDS["ci_failure"]
 
@@ -74,26 +91,20 @@ class RecordReader:
             try:
                 if row.problem:
                     raise FieldError(None, row.problem)
-                fields = plain_fields(row.values)
+                fields = plain_fields(row.values, self._used)
                 self.field_names.update(fields)
                 kind = self.kind = self.kind or self._fallback or infer_kind(fields)
                 if kind is None:
                     raise FieldError(None, "has none of the fields of a known kind")
                 record_id = self._given_id(kind, fields)
-                yield self._in_run(self._record(kind, fields, record_id, row, repeats))
+                yield self._in_run(self._masked_record(kind, fields, record_id, row, repeats))
             except FieldError as error:
-                yield Reject(row.source, row.number, error.field, mask_secrets(str(error)), _content(row), record_id)
+                shown_id = record_id and _without_tokens(record_id)
+                yield Reject(row.source, row.number, error.field, mask_secrets(str(error)), _content(row), shown_id)
 
     def _recognize(self, names: Collection[str]) -> int:
         kind = self._named or infer_kind(names)
-        wanted = {
-            "id",
-            self._id_column,
-            *self._text_columns,
-            *self._mapped,
-            *(kind.schema.model_fields if kind else ()),
-        }
-        return len(wanted.intersection(names))
+        return len(self._asked_for.union(kind.schema.model_fields if kind else ()).intersection(names))
 
     def _settle_kind(self, top: list[RawRow]) -> None:
         source = top[0].source
@@ -109,17 +120,26 @@ class RecordReader:
         if kind is None:
             raise InputError(
                 f"{source}: cannot tell the kind of record; {found}. For plain text, name the column with "
-                "--text-column. The other kinds need failure_type and trigger_condition, steps, or errors"
+                f"{option('text_columns')}. The other kinds need failure_type and trigger_condition, steps, or errors"
             )
+        if not self._named and (rival := rival_of(kind, names)):
+            ways = (f"{option('kind', one.name)} to compare {self._compared(one, names)}" for one in (kind, rival))
+            raise InputError(f"{source}: two kinds of record fit; {found}. Give {', or '.join(ways)}")
         if self.kind not in (None, kind):
             raise InputError(
                 f"{source} holds {kind.name} records, unlike the sources before it; use one kind at a time"
             )
-        required = [name for name, field in kind.schema.model_fields.items() if field.is_required()]
-        for name in filter(None, [*(self._text_columns or required), self._id_column]):
+        for name in filter(None, [*(self._text_columns or kind.required_fields), self._id_column]):
             if name not in names:
                 raise InputError(f'{source}: there is no field "{name}"; {found}')
         self.kind = kind
+        if top[0].number != WHOLE_FILE and not is_feature_file(Path(source)):
+            ids = self._id_column or next((name for name in kind.id_fields if name in names), "their content")
+            tell(f"Read as {kind.name} records, comparing {self._compared(kind, names)}, with ids from {ids}.", False)
+
+    def _compared(self, kind: Kind[Any], names: Collection[str]) -> str:
+        evidence = (*kind.meaning_fields, *kind.describing_fields, *kind.telltale_fields)
+        return ", ".join(self._text_columns or [name for name in names if name in evidence])
 
     def _given_id(self, kind: Kind[Any], fields: dict[str, Any]) -> str | None:
         if self._id_column and self._id_column not in fields:
@@ -129,6 +149,20 @@ class RecordReader:
         if record_id and len(record_id) > MAX_ID_CHARACTERS:
             raise FieldError(name, f"is over the limit of {MAX_ID_CHARACTERS} characters")
         return record_id
+
+    def _masked_record(
+        self, kind: Kind[Any], fields: dict[str, Any], record_id: str | None, row: RawRow, repeats: Counter[str]
+    ) -> Record:
+        """Every row passes here, so nothing after it sees a secret."""
+        if kind.is_keyed_by_masked_text:
+            masked, earlier = mask_nested_secrets(fields), masked_as_in_format_1(fields)
+            record = self._record(kind, masked, record_id, row, repeats)
+            key = record.key if earlier == masked else self._record(kind, earlier, record_id, row, Counter()).key
+        else:
+            record = kind.without_secrets(self._record(kind, fields, record_id, row, repeats))
+            key = record.key
+        shown_id = _without_tokens(record.id)
+        return record if key == (shown_id, record.content_hash) else replace(record, id=shown_id, earlier_key=key)
 
     def _record(
         self, kind: Kind[Any], fields: dict[str, Any], record_id: str | None, row: RawRow, repeats: Counter[str]
@@ -151,7 +185,14 @@ class RecordReader:
         """A failure that comes again in a later run is another occurrence, so it needs another id."""
         if not self._run or record.kind != "ci_failure":
             return record
-        return replace(record, id=f"{record.id}@{self._run}", metadata={**record.metadata, "run": self._run})
+        metadata = {**record.metadata, "run": self._run}
+        return replace(record, id=f"{record.id}@{self._run}", metadata=metadata, earlier_key=None)
+
+
+def _without_tokens(record_id: str) -> str:
+    """Two ids that differ only in their tokens stay two."""
+    masked = replace_tokens(record_id, SECRET)
+    return masked if masked == record_id else f"{masked}-{digest(record_id)[:8]}"
 
 
 def _text_of(fields: dict[str, Any], name: str) -> str:
@@ -163,47 +204,8 @@ def _text_of(fields: dict[str, Any], name: str) -> str:
 
 def _content(row: RawRow) -> str:
     try:
-        text = row.values if isinstance(row.values, str) else json.dumps(row.values, default=str, ensure_ascii=False)
+        values = mask_nested_secrets(row.values)
+        text = values if isinstance(values, str) else json.dumps(values, default=str, ensure_ascii=False)
     except (RecursionError, TypeError, ValueError):
         text = "(cannot be shown)"
     return mask_secrets(clean(text[:_REJECT_CHARACTERS]))
-
-
-def kind_of(source: Source, settings: Settings) -> Kind[Any]:
-    """Reads no further than the first good row."""
-    reader = RecordReader(settings)
-    rejects = []
-    for parsed in reader.read(source):
-        if isinstance(parsed, Reject):
-            rejects.append(parsed)
-        elif reader.kind:
-            return reader.kind
-    raise _no_records(source, rejects)
-
-
-def _no_records(source: Source, rejects: list[Reject]) -> InputError:
-    return InputError(str(rejects[0]) if rejects else f"{source if is_path(source) else 'the source'}: no records")
-
-
-def read_records(
-    source: Source, settings: Settings, reader: RecordReader | None = None
-) -> tuple[Kind[Any], list[Record], list[Reject]]:
-    """A whole source in memory, keyed as a store would key it: a repeated key is dropped, new content is a revision."""
-    reader = reader or RecordReader(settings)
-    equal_fields = [field_name(name) for name in settings.equal_fields or ()]
-    records: dict[tuple[str, str], Record] = {}
-    revisions: Counter[str] = Counter()
-    rejects = []
-    for parsed in reader.read(source):
-        if isinstance(parsed, Reject):
-            rejects.append(parsed)
-            continue
-        if parsed.key in records and reader.kind:
-            parsed = reader.kind.told_apart(parsed, records[parsed.key], equal_fields)
-        if parsed.key not in records:
-            revisions[parsed.id] += 1
-            records[parsed.key] = replace(parsed, revision=revisions[parsed.id])
-    has_passed = not rejects and any(notice.passed for notice in reader.notices)
-    if reader.kind is None or not (records or has_passed):
-        raise _no_records(source, rejects)
-    return reader.kind, list(records.values()), rejects

@@ -1,7 +1,7 @@
 """A row as a source gave it, and its values made plain."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import date, time
 from functools import lru_cache
@@ -33,18 +33,22 @@ class RawRow:
 
 @dataclass(frozen=True, slots=True)
 class Notice:
-    """What became of a file that gave no rows and had no fault."""
+    """What became of a file that gave no rows and had no fault. One that cannot hold records does not matter."""
 
     source: str
     text: str
     passed: bool = False
+    may_matter: bool = True
 
     def __str__(self) -> str:
         return f"{self.source}: {self.text}"
 
 
-def plain_fields(values: Any) -> dict[str, Any]:
-    """Field names as slugs and values as JSON has them. Blank fields are left out."""
+def plain_fields(values: Any, used: Collection[str]) -> dict[str, Any]:
+    """Field names as slugs and values as JSON has them. Blank fields are left out.
+
+    A field that comes twice becomes a list, unless it is one of those that are `used`.
+    """
     if not isinstance(values, Mapping):
         raise FieldError(None, "is not an object with named fields")
     fields: dict[str, Any] = {}
@@ -52,8 +56,10 @@ def plain_fields(values: Any) -> dict[str, Any]:
         name = field_name(str(given))
         plain = _plain(value, name, 1)
         plain = clean(plain) if isinstance(plain, str) else plain
-        if plain is not None and plain != "" and fields.setdefault(name, plain) != plain:
-            raise FieldError(name, "is given twice, with different values")
+        if plain is not None and plain != "" and (earlier := fields.setdefault(name, plain)) != plain:
+            if name in used:
+                raise FieldError(name, "is given twice, with different values")
+            fields[name] = [*earlier, plain] if isinstance(earlier, list) else [earlier, plain]
     return fields
 
 
@@ -74,4 +80,7 @@ def _plain(value: Any, name: str, depth: int) -> Any:
         return value.isoformat()
     if isinstance(value, bytes):
         return value.decode(errors="replace")
-    return _plain(value.tolist(), name, depth + 1) if hasattr(value, "tolist") else str(value)
+    if hasattr(value, "tolist"):
+        return _plain(value.tolist(), name, depth + 1)
+    # An object with no text of its own would be stored as its place in memory.
+    return None if (text := str(value)) == object.__repr__(value) else text

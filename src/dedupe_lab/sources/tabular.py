@@ -1,6 +1,6 @@
-"""CSV, TSV, Excel, Parquet and data frames."""
+"""Excel, Parquet and data frames, and the header of any table."""
 
-import csv
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice, zip_longest
@@ -9,52 +9,27 @@ from typing import Any
 from zipfile import BadZipFile
 
 from dedupe_lab.core.errors import InputError
-from dedupe_lab.sources.rows import MAX_RECORD_CHARACTERS, RawRow, field_name
+from dedupe_lab.core.messages import tell
+from dedupe_lab.sources.rows import RawRow, field_name
 
 # How many of these column names the caller knows.
 Recognize = Callable[[Collection[str]], int]
 
-_DELIMITERS = ",;\t|"
-_TITLE_ROWS = 20
+TITLE_ROWS = 20
+# How a workbook spells a control character, such as the carriage return of a Windows line end.
+_ESCAPED = re.compile(r"_x(00[01][0-9A-Fa-f]|005[Ff])_")
 
 
-def read_delimited(path: Path, encoding: str, recognize: Recognize) -> Iterator[RawRow]:
-    csv.field_size_limit(MAX_RECORD_CHARACTERS)
-    with path.open(encoding=encoding, newline="") as file:
-        top = file.read(1 << 16).splitlines()[:_TITLE_ROWS]
-        file.seek(0)
-        # The delimiter is the one that gives a header we know.
-        delimiter = max(
-            "\t" + _DELIMITERS if path.suffix.lower() == ".tsv" else _DELIMITERS,
-            key=lambda sign: _header([next(csv.reader([line], delimiter=sign), []) for line in top], recognize)[0],
-        )
-        yield from _under_header(str(path), _csv_rows(path, encoding, delimiter), recognize)
+class DoubtfulRow(list[str]):
+    """Cells that may not be what the file's author meant."""
 
-
-def _csv_rows(path: Path, encoding: str, delimiter: str) -> Iterator[list[str]]:
-    ended = False
-
-    def lines() -> Iterator[str]:
-        nonlocal ended
-        with path.open(encoding=encoding, newline="") as file:
-            yield from file
-        ended = True
-
-    reader = csv.reader(lines(), delimiter=delimiter, skipinitialspace=True)
-    line = 1
-    try:
-        for cells in reader:
-            # The reader asks for a line past the last only while a quote is open.
-            if ended:
-                raise InputError(f'{path}, line {line}: a quote (") opens here and never closes')
-            yield cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{path}, line {line}: {error}") from None
+    def __init__(self, cells: Iterable[str], problem: str) -> None:
+        super().__init__(cells)
+        self.problem = problem
 
 
 def read_workbook(path: Path, recognize: Recognize) -> Iterator[RawRow]:
-    """Every sheet that has a header we know or, if none has, the first."""
+    """Every visible sheet that has a header we know or, if none has, the first."""
     from openpyxl import load_workbook
 
     try:
@@ -62,37 +37,66 @@ def read_workbook(path: Path, recognize: Recognize) -> Iterator[RawRow]:
             sheets = load_workbook(file, read_only=True, data_only=True).worksheets
             for sheet in sheets:
                 sheet.reset_dimensions()
-            known = [s for s in sheets if _header(list(islice(s.values, _TITLE_ROWS)), recognize)[0][0]]
-            for sheet in known or sheets[:1]:
-                source = f"{path} ({sheet.title})" if len(known) > 1 else str(path)
-                yield from _under_header(source, ([*map(_shown, row)] for row in sheet.iter_rows()), recognize)
+            visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
+            known = [one for one in visible if header_fit(list(islice(one.values, TITLE_ROWS)), recognize)[0][0]]
+            for sheet in sheets:
+                if sheet in (known or visible[:1]):
+                    source = f"{path} ({sheet.title})" if len(known) > 1 else str(path)
+                    yield from under_header(source, ([*map(_shown, row)] for row in sheet.iter_rows()), recognize)
+                elif any(map(any, islice(sheet.values, TITLE_ROWS))):
+                    why = "has none of the columns that are read" if sheet in visible else "is hidden"
+                    tell(f"{path} ({sheet.title}): left out: the sheet {why}")
     except (BadZipFile, KeyError, SyntaxError) as error:
         raise InputError(f"{path}: not an .xlsx workbook ({error}); save it again from the spreadsheet") from None
 
 
 def _shown(cell: Any) -> Any:
     """A number that the sheet pads with zeros is an id such as 007."""
+    if isinstance(cell.value, str):
+        return _ESCAPED.sub(lambda found: chr(int(found[1], 16)), cell.value)
     padded = isinstance(cell.value, int) and len(cell.number_format) > 1 and set(cell.number_format) == {"0"}
     return str(cell.value).zfill(len(cell.number_format)) if padded else cell.value
 
 
-def read_parquet(path: Path) -> Iterator[RawRow]:
+def read_parquet(path: Path, recognize: Recognize) -> Iterator[RawRow]:
     import pyarrow
     import pyarrow.parquet
 
     try:
         with path.open("rb") as file:
-            batches = pyarrow.parquet.ParquetFile(file).iter_batches(1000)
-            yield from numbered(str(path), (row for batch in batches for row in batch.to_pylist()))
+            table = pyarrow.parquet.ParquetFile(file)
+            named = _naming(str(path), table.schema_arrow.names, recognize)
+            columns = ([column.to_pylist() for column in batch.columns] for batch in table.iter_batches(1000))
+            yield from numbered(str(path), (named(row) for batch in columns for row in zip(*batch, strict=True)))
     except pyarrow.ArrowException as error:
         raise InputError(f"{path}: not a readable Parquet file ({error})") from None
 
 
-def read_frame(frame: Any) -> Iterator[RawRow]:
+def read_frame(frame: Any, recognize: Recognize) -> Iterator[RawRow]:
     if hasattr(frame, "iter_rows"):
         return numbered("frame", frame.iter_rows(named=True))
     frame = frame.reset_index() if frame.index.name and frame.index.name not in frame.columns else frame
-    return numbered("frame", frame.astype(object).where(frame.notna(), None).to_dict("records"))
+    cells = frame.astype(object).where(frame.notna().to_numpy(), None).itertuples(index=False, name=None)
+    return numbered("frame", map(_naming("frame", list(frame.columns), recognize), cells))
+
+
+def _naming(source: str, names: Sequence[Any], recognize: Recognize) -> Callable[[Sequence[Any]], dict[Any, Any]]:
+    """Puts a row's cells under their names. A repeated column, as Jira's Labels is, gives a list, if it is not used."""
+    repeated = {
+        name: [at for at, one in enumerate(names) if one == name] for name, n in Counter(names).items() if n > 1
+    }
+    fields = set(_names(names))
+    for name in _names(list(repeated)):
+        if recognize(fields - {name}) != recognize(fields):
+            raise InputError(f'{source}: two columns are named "{name}"; rename or remove one')
+
+    def named(cells: Sequence[Any]) -> dict[Any, Any]:
+        row = dict(zip_longest(names, cells[: len(names)]))
+        for name, places in repeated.items():
+            row[name] = [cells[at] for at in places if at < len(cells) and cells[at] not in (None, "")] or None
+        return row
+
+    return named
 
 
 def numbered(source: str, rows: Iterable[Any]) -> Iterator[RawRow]:
@@ -103,7 +107,7 @@ def _names(cells: Sequence[Any]) -> list[str]:
     return [field_name(str(cell)) if cell is not None and len(str(cell)) < 200 else "" for cell in cells]
 
 
-def _header(top: Sequence[Sequence[Any]], recognize: Recognize) -> tuple[tuple[int, int], int]:
+def header_fit(top: Sequence[Sequence[Any]], recognize: Recognize) -> tuple[tuple[int, int], int]:
     """How well the best row does as a header, and where it is: the most known names, or else the most names."""
     fits = []
     for cells in top:
@@ -113,21 +117,22 @@ def _header(top: Sequence[Sequence[Any]], recognize: Recognize) -> tuple[tuple[i
     return (max(fits), fits.index(max(fits))) if fits else ((0, 0), 0)
 
 
-def _under_header(source: str, rows: Iterator[Sequence[Any]], recognize: Recognize) -> Iterator[RawRow]:
-    top = list(islice(rows, _TITLE_ROWS))
+def under_header(source: str, rows: Iterator[Sequence[Any]], recognize: Recognize) -> Iterator[RawRow]:
+    top = list(islice(rows, TITLE_ROWS))
     if not top:
         return
-    at = _header(top, recognize)[1]
+    at = header_fit(top, recognize)[1]
     header = _names(top[at])
-    if twice := [name for name, times in Counter(header).items() if name and times > 1]:
-        raise InputError(f'{source}: two columns are named "{twice[0]}"; rename or remove one')
     names = [name or f"column_{place}" for place, name in enumerate(header, 1)]
+    named = _naming(source, names, recognize)
     for number, cells in enumerate(chain(top[at + 1 :], rows), at + 2):
         filled = [place for place, cell in enumerate(cells) if cell is not None and str(cell).strip("\x1a \t\r\n")]
         if not filled or (_names(cells[:1]) == header[:1] and _names(cells) == header):
             continue
-        if filled[-1] >= len(names):
+        if isinstance(cells, DoubtfulRow):
+            yield RawRow(source, number, list(cells), cells.problem)
+        elif filled[-1] >= len(names):
             problem = f"has {filled[-1] + 1} cells under {len(names)} headers; quote a value that holds the delimiter"
             yield RawRow(source, number, list(cells), problem)
         else:
-            yield RawRow(source, number, dict(zip_longest(names, cells[: len(names)])))
+            yield RawRow(source, number, named(cells))

@@ -55,7 +55,9 @@ def pairs(session: Session, policy_id: str | None = None, judged: bool | None = 
     return [row for row in rows if policy_id in (None, row["policy_id"]) and judged in (None, bool(row["verdict"]))]
 
 
-def judge(session: Session, same_by_number: Mapping[int, bool], actor: str) -> None:
+def judge(session: Session, same_by_number: Mapping[int, bool], notes: Mapping[int, str], actor: str) -> None:
+    for number, note in notes.items():
+        session.run("UPDATE audits SET notes = $1 WHERE number = $2", note, number)
     for verdict, same in (("same", True), ("different", False)):
         session.run(
             f"UPDATE audits SET verdict = $1, actor = $2, judged_at = $3 WHERE number {among(4, INT)} "
@@ -74,7 +76,7 @@ def human_verdicts(session: Session) -> list[dict[str, Any]]:
         FROM corrections ORDER BY number"""
     )
     audited = [
-        row | {"same": row["verdict"] == "same", "notes": None, "made_at": row["judged_at"], "sampling": "audit"}
+        row | {"same": row["verdict"] == "same", "made_at": row["judged_at"], "sampling": "audit"}
         for row in pairs(session, judged=True)
     ]
     return sorted(corrections + audited, key=lambda row: row["made_at"])

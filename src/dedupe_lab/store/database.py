@@ -9,9 +9,12 @@ from datetime import UTC, datetime
 from typing import Any
 
 from dedupe_lab.core.errors import StoreError
+from dedupe_lab.core.messages import option
 from dedupe_lab.store import schema
+from dedupe_lab.text.secrets import mask_secrets
 
 Execute = Callable[[str, Sequence[Any]], tuple[list[str], list[tuple[Any, ...]]]]
+_TEXTS = frozenset({"title", "reason", "content", "notes", "diagnosis"})
 
 
 class Session:
@@ -25,6 +28,15 @@ class Session:
         return self._execute(sql, values)[1]
 
     def rows(self, sql: str, *values: Any) -> list[dict[str, Any]]:
+        """For showing. Format 1 stored secrets in its texts, so those are masked here."""
+        rows = self.stored_rows(sql, *values)
+        for name in _TEXTS.intersection(rows[0]) if rows else ():
+            for row in (row for row in rows if isinstance(row[name], str)):
+                # A reason quotes the values that told two records apart.
+                row[name] = mask_secrets(row[name], is_test_data=name == "reason")
+        return rows
+
+    def stored_rows(self, sql: str, *values: Any) -> list[dict[str, Any]]:
         names, rows = self._execute(sql, values)
         return [dict(zip(names, row, strict=True)) for row in rows]
 
@@ -73,10 +85,16 @@ def among(place: int, kind: str = schema.TEXT) -> str:
     return f"IN (SELECT unnest(${place}::{kind}[]))"
 
 
+class ReadOnlyStore(StoreError):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"{name} is read-only for this user; it can be read, but not changed")
+
+
 class Database(ABC):
     """`name` is safe to print."""
 
     name: str
+    refuses_writes = False
 
     def __init__(self) -> None:
         self._threads = threading.RLock()
@@ -95,6 +113,8 @@ class Database(ABC):
     @contextmanager
     def session(self, write: bool = False) -> Iterator[Session]:
         """Writers take turns. A session inside another one is the same transaction."""
+        if write and self.refuses_writes:
+            raise ReadOnlyStore(self.name)
         with self._threads:
             if self._open:
                 yield self._open
@@ -126,7 +146,7 @@ class Database(ABC):
         ours = "SELECT count(*) FROM information_schema.tables WHERE table_name IN ('meta', 'placements')"
         found = session.meta().get("format") if session.value(ours) >= 2 else None
         if found is None:
-            raise StoreError(f"{self.name} is a database, but not a dedupe-lab store; choose another --store")
+            raise StoreError(f"{self.name} is a database, but not a dedupe-lab store; choose another {option('store')}")
         if int(found) > schema.FORMAT:
             raise StoreError(
                 f"{self.name} has format {found}, and this release reads up to {schema.FORMAT}; upgrade dedupe-lab"

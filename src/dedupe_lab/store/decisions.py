@@ -183,17 +183,23 @@ def placed_by_person(session: Session, action: str) -> set[int]:
     return set(session.column("SELECT seq FROM decisions WHERE action = $1", action))
 
 
-def tally(session: Session, after_seq: int) -> dict[str, Any]:
-    """How the records after this place in the queue were first decided, and how many groups they joined to others."""
-    counts = session.rows(
-        """SELECT count(*) FILTER (WHERE outcome = 'created') AS created,
+def tally(session: Session, seqs: Sequence[range]) -> dict[str, Any]:
+    """How the records at these places in the queue were first decided, and how many groups they joined to others."""
+    spans = "(SELECT unnest($1::BIGINT[]) AS low, unnest($2::BIGINT[]) AS high) s"
+    # The records that one join moves share its reason, and their time is that of the batch that made the join.
+    return session.rows(
+        f"""WITH ours AS (
+            SELECT seq, outcome, links, group_id, decided_at FROM decisions
+            WHERE action = 'ingest' AND seq >= $3 AND EXISTS (SELECT 1 FROM {spans} WHERE seq >= low AND seq < high)
+        )
+        SELECT count(*) FILTER (WHERE outcome = 'created') AS created,
             count(*) FILTER (WHERE outcome = 'merged') AS merged,
             count(*) FILTER (WHERE links <> '') AS with_possible_duplicates,
-            count(*) FILTER (WHERE d.seq > g.verdict_through) AS recurrences, min(d.number) AS first
-        FROM decisions d JOIN groups g ON g.group_id = d.group_id WHERE action = 'ingest' AND d.seq > $1""",
-        after_seq,
+            count(*) FILTER (WHERE d.seq > g.verdict_through) AS recurrences,
+            (SELECT count(DISTINCT reason) FROM decisions
+                WHERE action = 'join' AND decided_at IN (SELECT decided_at FROM ours)) AS joined
+        FROM ours d JOIN groups g ON g.group_id = d.group_id""",
+        [span.start for span in seqs],
+        [span.stop for span in seqs],
+        min((span.start for span in seqs), default=session.last_number("records") + 1),
     )[0]
-    # The records that one join moves share its reason.
-    joins = "SELECT count(DISTINCT reason) FROM decisions WHERE action = 'join' AND number > $1::BIGINT"
-    first = counts.pop("first")
-    return counts | {"joined": session.value(joins, first)}

@@ -14,6 +14,7 @@ from dedupe_lab.matching.items import Item
 from dedupe_lab.matching.twins import keys_of
 from dedupe_lab.store.database import Session, among
 from dedupe_lab.store.schema import INT
+from dedupe_lab.text.secrets import mask_nested_secrets
 
 HISTORY_COLUMNS = ("recorded_at", "failure_id", "diagnosis", "method", "actor", "replaced", "is_current")
 _WRONG = "(SELECT lookup FROM feedback WHERE wrong AND number IN (SELECT max(number) FROM feedback GROUP BY lookup))"
@@ -41,7 +42,10 @@ def failures(session: Session, numbers: Collection[int]) -> dict[int, Record]:
     rows = session.run(
         f"SELECT number, failure_id, fields, content_hash FROM failures WHERE number {among(1, INT)}", list(numbers)
     )
-    return {number: Record(id_, "ci_failure", json.loads(fields), hashed) for number, id_, fields, hashed in rows}
+    return {
+        number: Record(id_, "ci_failure", mask_nested_secrets(json.loads(fields)), hashed)
+        for number, id_, fields, hashed in rows
+    }
 
 
 def add_diagnosis(session: Session, record: Record, text: str, method: str, actor: str | None) -> int:

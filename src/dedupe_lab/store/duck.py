@@ -1,16 +1,18 @@
 """The default store: one DuckDB file, attached only while a transaction runs."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import duckdb
-from filelock import FileLock, Timeout
 
-from dedupe_lab.core.errors import StoreError
+from dedupe_lab.core.errors import StoreError, StoreUnavailable
 from dedupe_lab.core.files import replacing
-from dedupe_lab.store.database import Database, Session
+from dedupe_lab.core.messages import option
+from dedupe_lab.store.database import Database, ReadOnlyStore, Session
+from dedupe_lab.store.file_lock import locked
 from dedupe_lab.store.schema import create_statements
 
 _CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
@@ -25,14 +27,14 @@ class DuckDatabase(Database):
         if self.path.is_dir():
             raise StoreError(f"{path} is a folder; a store is a file, such as {path / 'store.duckdb'}")
         # DuckDB fails at once on a file in use. A lock of our own makes processes wait their turn.
-        self._lock = FileLock(f"{self.path}.lock", timeout=lock_timeout, poll_interval=0.01)
+        self._lock_timeout = lock_timeout
         self._connection = duckdb.connect(config=_CONFIG)
 
     def exists(self) -> bool:
         return self.path.exists() and self.path.stat().st_size > 0
 
     def create(self, fill: Callable[[Session], None]) -> bool:
-        with self._locked():
+        with self._locked(write=True):
             if self.exists():
                 return False
             Path(f"{self.path}.wal").unlink(missing_ok=True)
@@ -46,21 +48,24 @@ class DuckDatabase(Database):
 
     @contextmanager
     def _transaction(self, write: bool) -> Iterator[Session]:
-        with self._locked():
+        # The log of a write goes beside the file.
+        if write and self.exists() and not all(os.access(path, os.W_OK) for path in (self.path, self.path.parent)):
+            raise ReadOnlyStore(self.name)
+        with self._locked(write):
             if not self.exists():
                 raise StoreError(f"the store {self.name} is gone")
             with self._attached(self.path, write) as session:
                 yield session
 
     @contextmanager
-    def _locked(self) -> Iterator[None]:
+    def _locked(self, write: bool) -> Iterator[None]:
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            with self._lock:
+            with locked(self.path, write, self._lock_timeout):
                 yield
-        except Timeout:
-            raise StoreError(
-                f"{self.name} stayed busy for {self._lock.timeout:g} s; try again, or raise DEDUPE_LAB_LOCK_TIMEOUT"
+        except TimeoutError:
+            raise StoreUnavailable(
+                f"{self.name} stayed busy for {self._lock_timeout:g} s; try again, or raise DEDUPE_LAB_LOCK_TIMEOUT"
             ) from None
         except (duckdb.Error, OSError) as error:
             raise StoreError(f"{self.name}: {_explained(error)}") from error
@@ -96,7 +101,7 @@ class DuckDatabase(Database):
 def _explained(error: Exception) -> str:
     said = str(error).splitlines()[0]
     if "not a valid DuckDB database" in said:
-        return "not a dedupe-lab store; choose another --store"
+        return f"not a dedupe-lab store; choose another {option('store')}"
     if "Conflicting lock" in said:
         return "another program holds it open; close that connection, and read stores with dedupe_lab.open_store"
     return f"{said}. What was committed before is intact" if "write" in said.lower() else said

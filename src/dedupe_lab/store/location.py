@@ -1,10 +1,14 @@
 """Finds the database for a path or address, and copies a store from one to another."""
 
+import os
+import shutil
+import weakref
 from pathlib import Path
+from tempfile import mkdtemp
 
+from dedupe_lab.core.addresses import is_address, is_server_address
 from dedupe_lab.core.errors import StoreError
-from dedupe_lab.core.settings import is_server_address
-from dedupe_lab.store.database import Database, Session
+from dedupe_lab.store.database import Database, ReadOnlyStore, Session
 from dedupe_lab.store.duck import DuckDatabase
 from dedupe_lab.store.postgres import PostgresDatabase
 from dedupe_lab.store.schema import TABLES, TEXT
@@ -13,11 +17,42 @@ _ROWS_PER_COPY = 5000
 
 
 def database_at(location: str | Path, lock_timeout: float = 120) -> Database:
-    if is_server_address(str(location)):
-        return PostgresDatabase(str(location), lock_timeout)
-    if "://" in str(location):
-        raise StoreError("a store is a file, or an address that starts with postgresql://")
+    name = str(location)
+    # os.path takes any text calmly.
+    is_file = os.path.isfile(name)  # noqa: PTH113
+    if is_server_address(name) and is_file:
+        raise StoreError(
+            "the store is a PostgreSQL address, and also the name of a file in this folder, which an earlier release "
+            "made by mistake. Rename the file, and copy it into the database with `dedupe-lab store export`"
+        )
+    if is_server_address(name):
+        return PostgresDatabase(name, lock_timeout)
+    if is_address(name) and not is_file:
+        raise StoreError("a store is a file, an address that starts with postgresql://, or host=HOST dbname=NAME")
     return DuckDatabase(Path(location), lock_timeout)
+
+
+def open_at(location: str | Path, lock_timeout: float, create: bool = False) -> Database:
+    """Ready for use. A read-only store in an earlier format cannot be migrated, so it is read from a copy that is."""
+    database = database_at(location, lock_timeout)
+    try:
+        return database.ready(create)
+    except ReadOnlyStore:
+        copy = scratch_copy(database)
+        copy.refuses_writes = True
+        return copy
+
+
+def scratch_copy(database: Database) -> DuckDatabase:
+    """A copy in today's format, which is deleted once nothing refers to it."""
+    folder = mkdtemp()
+    copy = DuckDatabase(Path(folder, "store.duckdb"), 0)
+    weakref.finalize(copy, shutil.rmtree, folder, ignore_errors=True)
+    copy.name = database.name
+    if database.exists():
+        copy_store(database.ready(migrate=False), copy)
+    copy.ready(create=True)
+    return copy
 
 
 def copy_store(source: Database, target: Database) -> dict[str, int]:
@@ -33,7 +68,7 @@ def copy_store(source: Database, target: Database) -> dict[str, int]:
                 last = 0 if kind == TEXT else session.last_number(table)
                 for start in range(0, last + 1, _ROWS_PER_COPY):
                     page = "" if kind == TEXT else f"WHERE {key} >= {start} AND {key} < {start + _ROWS_PER_COPY}"
-                    rows = session.rows(f"SELECT * FROM {table} {page} ORDER BY {key}")
+                    rows = session.stored_rows(f"SELECT * FROM {table} {page} ORDER BY {key}")
                     into.insert(table, rows)
                     counts[table] += len(rows)
 

@@ -9,6 +9,7 @@ from typing import Any
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.model import SEVERITIES, Record
 from dedupe_lab.kinds.base import Kind
+from dedupe_lab.kinds.registry import kind_named
 from dedupe_lab.matching.items import Queued
 from dedupe_lab.store.database import Session, among
 from dedupe_lab.store.schema import INT
@@ -25,7 +26,8 @@ def enqueue(
     revisions = Counter(record_id for record_id, _ in seen)
     queued: list[Queued] = []
     first = session.last_number("records") + 1
-    for record in records:
+    old_keys = _keys_of_format_1(session, [record.earlier_key[0] for record in records if record.earlier_key])
+    for record in (record for record in records if record.earlier_key not in old_keys):
         if record.key in seen:
             record = kind.told_apart(record, seen[record.key], equal_fields)
         if record.key not in seen:
@@ -36,6 +38,14 @@ def enqueue(
     rows = [{**_row(record, kind, types), "seq": seq, "queued_at": session.now} for seq, record in queued]
     session.insert("records", rows)
     return queued
+
+
+def _keys_of_format_1(session: Session, ids: Sequence[str]) -> set[tuple[Any, ...]]:
+    if not ids:
+        return set()
+    through = int(session.meta().get("format_1_through", 0))
+    query = f"SELECT record_id, content_hash FROM records WHERE seq <= $1 AND record_id {among(2)}"
+    return set(session.run(query, through, ids))
 
 
 def _row(record: Record, kind: Kind[Any], types: Mapping[str, str]) -> dict[str, Any]:
@@ -100,7 +110,9 @@ def _select(session: Session, kind: str, condition: str, *values: Any) -> list[Q
         f"WHERE {condition} ORDER BY seq",
         *values,
     )
+    # Format 1 masked only CI failures, and missed some tokens in those.
+    masked = kind_named(kind).without_secrets
     return [
-        (seq, Record(record_id, kind, json.loads(fields), content_hash, json.loads(metadata), origin, revision))
+        (seq, masked(Record(record_id, kind, json.loads(fields), content_hash, json.loads(metadata), origin, revision)))
         for seq, record_id, fields, content_hash, metadata, origin, revision in rows
     ]

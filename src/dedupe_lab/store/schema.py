@@ -44,7 +44,7 @@ TABLES = {
     ),
     "corrections": _columns(int="number seq other_seq", flag="same", text="actor notes", time="made_at"),
     "audits": _columns(
-        int="number decision other_seq", text="policy_id verdict actor", time="drawn_since drawn_at judged_at"
+        int="number decision other_seq", text="policy_id verdict actor notes", time="drawn_since drawn_at judged_at"
     ),
     "confirmations": _columns(int="number decision", text="policy_id", time="confirmed_at"),
     "polled_files": _columns(int="number", text="stamp"),
@@ -106,6 +106,10 @@ MIGRATIONS: dict[int, list[str]] = {
     1: [
         f"ALTER TABLE failure_vectors ADD COLUMN IF NOT EXISTS key_hashes {BYTES}",
         f"ALTER TABLE links ADD COLUMN IF NOT EXISTS likelihood {REAL}",
+        f"ALTER TABLE audits ADD COLUMN IF NOT EXISTS notes {TEXT}",
+        # The last record whose key was made with format 1's masks.
+        "DELETE FROM meta WHERE name = 'format_1_through'",
+        f"INSERT INTO meta SELECT 'format_1_through', CAST(coalesce(max(seq), 0) AS {TEXT}) FROM records",
         _create("adapters"),
         _create("opinions"),
     ]

@@ -1,66 +1,128 @@
-"""Masks tokens, keys and passwords that have a well-known shape."""
+"""Masks tokens, keys and passwords: those with a well-known shape, and those that follow their name.
+
+Two texts that differ only in a masked value are twins, so a value that may be the cause of a failure is left alone.
+"""
 
 import re
 from typing import Any
 
+from dedupe_lab.text.normalize import clean
+from dedupe_lab.text.token_shapes import replace_tokens, would_hide_token
+
 SECRET = "[secret]"
 
-_NAME = r"(?:pass(?:word|wd|phrase)|pwd|secret|token|credentials?|(?:api|access|secret|private|account|auth)[_-]?key)"
-# "TOKEN: expired" tells the state of a secret, which is the cause of the failure and no secret itself.
-_STATE = (
-    r"(?:missing|absent|empty|blank|unset|undefined|null|none|not|required|expired|revoked|reused|rotated|disabled"
-    r"|invalid|incorrect|wrong|malformed|mismatch|rejected|denied|unauthorized|forbidden|unknown|unavailable)"
-)
-_VALUE = (
-    rf"""(?!\\?["']?{_STATE}(?:[\\"',;.)]{{0,3}}(?:\s|$)|\\?["'][,}}]))"""
-    + r"""(?:\\?"[^"\n]{1,4096}"|'[^'\n]{1,4096}'|[^\s"',;&]{1,4096})"""
-)
+_CHOSEN = r"pass(?:word|wd|phrase)|pwd|secret(?:[_-]?key)?|credentials?"
+_ISSUED = r"token|(?:api|access|private|account|auth)[_-]?key"
+_NAME = rf"(?:{_CHOSEN}|{_ISSUED})"
+_VALUE = r"""(?P<value>\\?"[^"\n]{1,4096}"|'[^'\n]{1,4096}'|[^\s"',;&]{1,4096})"""
+_QUOTE = r"""\\?["']"""
 
-_TOKENS = re.compile(
-    r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----[\s\S]*?(?:-----END [A-Z ]{0,50}-----|\Z)"
-    r"|(?<![A-Za-z0-9])(?:"
-    r"gh[pousr]_\w{20,}|github_pat_\w{20,}|gl(?:pat|rt|dt|cbt)-[\w-]{16,}"
-    r"|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|ya29\.[\w.-]{20,}|GOCSPX-[\w-]{20,}"
-    r"|xox[abeprs]-[\w-]{10,}|xapp-[\w-]{10,}|hooks\.slack\.com/services/[\w/]{20,}"
-    r"|sk-[\w-]{20,}|[sr]k_(?:live|test)_\w{16,}|whsec_\w{20,}|SG\.[\w-]{16,}\.[\w-]{16,}"
-    r"|npm_[A-Za-z0-9]{30,}|pypi-[\w-]{40,}|hf_[A-Za-z0-9]{30,}|dckr_pat_[\w-]{20,}|hv[sb]\.[\w-]{20,}"
-    r"|do[opr]_v1_[a-f0-9]{40,}|shp(?:at|ss)_[a-f0-9]{30,}|sq[apu]_[a-f0-9]{40}"
-    r"|eyJ[\w-]{8,4096}\.[\w-]{8,}\.[\w-]*"
-    r")"
-)
-# Each keeps its first group: the name says what was masked, and a diagnosis may need that.
+# Each masks its `value`. The name stays: it says what was masked, and a diagnosis may need that.
 _NAMED = [
-    re.compile(r"(://[^\s/:@]{0,200}:)[^\s/]{1,500}(?=@)"),
-    re.compile(r"(?i)(authorization\\?[\"']?\s{0,3}[:=]\s{0,3}\\?[\"']?(?:bearer|basic|token)\s{1,3})[^\s\"']+"),
-    re.compile(r"(\b[Bb]earer\s)[\w.~+/=-]{16,}"),
-    re.compile(rf"(?i)({_NAME}(?:_(?:base|id|value))?\\?[\"']?[ \t]{{0,3}}=>?[ \t]{{0,3}})(?![=*]){_VALUE}"),
-    re.compile(
-        rf"(?i)((?:{_NAME}\\?[\"']|pass(?:word|wd)|[_-]{_NAME}|apikey)[ \t]{{0,3}}:[ \t]{{0,3}})(?![:*]){_VALUE}"
-    ),
-    # A bare "token:" is often prose ("Unexpected token: export"), so its value must look generated.
-    re.compile(r"(?i)((?:token|secret|key):[ \t]{0,3}[\"']?)(?=[^\s]{0,200}\d)[\w.~+/=-]{16,}"),
-    re.compile(rf"(?i)(--(?:\w{{1,20}}-)?{_NAME}[ \t]{{1,3}})(?!-){_VALUE}"),
-    re.compile(r"(\s(?:-u|--user)[ \t][^\s:]{1,100}:)\S+"),
-    re.compile(r"(\blogin\b[^\n]{0,200}?\s-p[ \t]|\bmysql\w{0,5}\b[^\n]{0,200}?\s-p)\S+"),
-    re.compile(r"(?i)([?&](?:sig|signature|x-amz-signature)=)[^\s&]+"),
-    re.compile(r"(?i)(<password>)[^<\n]+"),
+    re.compile(pattern)
+    for pattern in (
+        r"://[^\s/:@]{0,200}:(?!\d{1,5}[/?#])(?P<value>[^\s/]{1,500}(?=@)|[^\s@\"'<>]{1,200}(?=@))",
+        rf"(?i)authorization(?:{_QUOTE})?\s{{0,3}}[:=]\s{{0,3}}(?:{_QUOTE})?(?:bearer|basic|token)\s{{1,3}}"
+        r"(?P<value>[^\s\"']+)",
+        r"\b[Bb]earer\s(?=[\w.~+/=-]{0,200}?(?:\d|\w{16}))(?P<value>[\w.~+/=-]{16,})",
+        rf"(?i){_NAME}(?:_(?:base|id|value))?(?:{_QUOTE})?[ \t]{{0,3}}=>?[ \t]{{0,3}}(?![=*]){_VALUE}",
+        rf"(?i)(?:{_NAME}{_QUOTE}|pass(?:word|wd)|[_-]{_NAME}|apikey)[ \t]{{0,3}}(?P<colon>:)[ \t]{{0,3}}"
+        rf"(?![:*]){_VALUE}",
+        # A bare "token:" is often prose ("Unexpected token: export"), so its value must look generated.
+        r"(?i)(?:token|secret|key):[ \t]{0,3}[\"']?(?=[^\s]{0,200}\d)(?P<value>[\w.~+/=-]{16,})",
+        rf"(?i)--(?:\w{{1,20}}-)?{_NAME}[ \t]{{1,3}}(?!-){_VALUE}",
+        r"\s(?:-u|--user)[ \t][^\s:]{1,100}:(?P<value>\S+)",
+        r"(?:\blogin\b[^\n]{0,200}?\s-p[ \t]|\bmysql\w{0,5}\b[^\n]{0,200}?\s-p)(?P<value>\S+)",
+        r"(?i)[?&](?:sig|signature|x-amz-signature)=(?P<value>[^\s&]+)",
+        r"(?i)<password>(?P<value>[^<\n]+)(?=</)",
+    )
 ]
+_HINTS = re.compile(r"pass|pwd|secret|credential|token|key|authorization|bearer|://|-u|-p|sig")
 _SECRET_FIELD = re.compile(rf"(?i)(?:{_NAME}|authorization)$")
+_ENDS_IN_ISSUED = re.compile(rf"(?i)(?:{_ISSUED})\W*$")
+# As a terminal gets them, and as JSON, XML and logs spell them out.
+_COLOUR = re.compile(r"(?:\x1b|\\u001[bB]|\\x1[bB]|\\0?33|\\e|\^\[|#x1B|&#27;|␛)(?:\[[0-9;]{0,30}[mK]|\(B)")
+
+# Not a secret, but what is wrong with one, or the name of the variable that holds it.
+_STATE = re.compile(
+    r"(?i:missing|absent|empty|blank|unset|null|nil|none|not?|is|was|true|false|stale|weak|bad|valid|invalid|incorrect"
+    r"|wrong|mismatch|forbidden|unknown|unavailable|too|must|[a-z]{3,12}ed)"
+    r"|\$[A-Z_]+\d?|\$\{.*|\{\{.*|%[A-Z_]+%|<[a-z _-]+>|\[secret\]"
+)
+_WORD = re.compile(r"[^\W\d_]{1,15}(?:[_-][^\W\d_]{1,15}){0,3}")
+_FURTHER_WORD = re.compile(r" [^\W\d_]+(?![\w=:])")
+_GENERATED = re.compile(r"(?=.*\d)(?=.*[A-Za-z])\S{16,}")
 
 
-def mask_secrets(text: str) -> str:
-    text = _TOKENS.sub(SECRET, text)
-    for pattern in _NAMED:
-        text = pattern.sub(rf"\g<1>{SECRET}", text)
+def mask_secrets(text: str, is_test_data: bool = False) -> str:
+    """In test data, "right" and "wrong" passwords tell cases apart, so only a value that looks generated is masked."""
+    if not _COLOUR.search(text):
+        return _masked(text, is_test_data)
+    # A colour code may stand between a name and its value, or inside a token. So a text with a secret loses them.
+    plain = _without_colour_codes(text)
+    return text if (masked := _masked(plain, is_test_data)) == plain else masked
+
+
+def _without_colour_codes(text: str) -> str:
+    """One that is all that parts a token from the word before it leaves a space."""
+    return _COLOUR.sub(lambda code: " " * would_hide_token(text, *code.span()), text)
+
+
+def _masked(text: str, is_test_data: bool) -> str:
+    def named(found: re.Match[str]) -> str:
+        is_secret = _is_secret(found) and (not is_test_data or _GENERATED.fullmatch(_bare(found["value"])))
+        return found.string[found.start() : found.start("value")] + SECRET if is_secret else found[0]
+
+    text = replace_tokens(text, SECRET)
+    for pattern in _NAMED if _HINTS.search(text.lower()) else ():
+        text = pattern.sub(named, text)
     return text
 
 
-def mask_nested_secrets(value: Any) -> Any:
-    """The same, through lists and objects; a field named like a secret is masked whole."""
+def _is_secret(found: re.Match[str]) -> bool:
+    name, value = found.string[found.start() : found.start("value")], _bare(found["value"])
+    is_issued = bool(_ENDS_IN_ISSUED.search(name))
+    if _says_nothing_secret(value, is_issued):
+        return False
+    # "DEPLOY_TOKEN: revoked" and "Forgot password: email never comes" are sentences. Nobody issues a word as a token.
+    is_word = _WORD.fullmatch(value) and value in (value.lower(), value.upper(), value.capitalize())
+    is_sentence = is_issued or _FURTHER_WORD.match(found.string, found.end())
+    return not (found.groupdict().get("colon") and is_word and is_sentence)
+
+
+def _says_nothing_secret(value: str, is_issued: bool) -> bool:
+    """`max_token=4096` is a count."""
+    return not value or bool(_STATE.fullmatch(value)) or (is_issued and value.isdigit() and len(value) < 8)
+
+
+def _bare(value: str) -> str:
+    return value.strip("\\\"'").rstrip(".)!")
+
+
+def is_secret_field(name: str) -> bool:
+    return bool(_SECRET_FIELD.search(name))
+
+
+def mask_nested_secrets(value: Any, is_test_data: bool = False) -> Any:
+    """The same, through lists and objects. A field that is named like a secret is masked whole."""
     if isinstance(value, str):
-        return mask_secrets(value)
+        return mask_secrets(value, is_test_data)
     if isinstance(value, list):
-        return [mask_nested_secrets(item) for item in value]
-    if isinstance(value, dict):
-        return {key: SECRET if _SECRET_FIELD.search(key) else mask_nested_secrets(item) for key, item in value.items()}
-    return value
+        return [mask_nested_secrets(item, is_test_data) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        replace_tokens(str(name), SECRET): (
+            SECRET if _holds_secret(str(name), item) else mask_nested_secrets(item, is_test_data)
+        )
+        for name, item in value.items()
+    }
+
+
+def _holds_secret(name: str, value: Any) -> bool:
+    return is_secret_field(name) and not _says_nothing_secret(str(value), bool(_ENDS_IN_ISSUED.search(name)))
+
+
+def stored_note(text: str | None) -> str | None:
+    """What a person typed, as it is kept."""
+    return text and mask_secrets(clean(text))

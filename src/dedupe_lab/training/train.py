@@ -15,7 +15,7 @@ from dedupe_lab.embedding import adapters
 from dedupe_lab.evaluation.study import Headline, Study
 from dedupe_lab.matching.policy import Policy
 from dedupe_lab.training.lessons import TEXTS_PER_LESSON, LabelledRecords
-from dedupe_lab.workflows.policies import write_policy
+from dedupe_lab.workflows.policies import policy_writer, write_policy
 
 OnStep = Callable[[int, int], None]
 
@@ -56,9 +56,14 @@ class Training(OneRow):
     def columns(cls) -> tuple[str, ...]:
         return super().columns()[:-3]
 
-    def save(self, path: str | Path) -> None:
-        """Write the policy file that `ingest --policy` takes, with the adapter in it."""
-        write_policy(self.policy, Path(path))
+    def save(self, path: str | Path, force: bool = False) -> None:
+        """Write the policy file, with the adapter in it.
+
+        Args:
+            path: A new file, or one that an earlier run wrote and nobody has edited.
+            force: Replace any file but a store.
+        """
+        write_policy(self.policy, Path(path), policy_writer("train", force))
 
 
 def train(study: Study, steps: int | None = None, on_step: OnStep | None = None) -> Training:

@@ -6,6 +6,7 @@ from typing import Any
 
 from dedupe_lab.core.errors import InputError, StoreError
 from dedupe_lab.core.logs import log
+from dedupe_lab.core.messages import either, option
 from dedupe_lab.core.settings import OWN_RULES, Settings
 from dedupe_lab.embedding.adapters import is_shipped
 from dedupe_lab.embedding.identity import model_checksum
@@ -19,7 +20,7 @@ from dedupe_lab.matching.twins import keys_of
 from dedupe_lab.store import decisions, policies, records
 from dedupe_lab.store.archive import add_members, clear_members
 from dedupe_lab.store.database import Database, Session
-from dedupe_lab.store.location import database_at
+from dedupe_lab.store.location import open_at
 from dedupe_lab.store.opinions import StoredOpinions
 from dedupe_lab.workflows.engine import Engine
 from dedupe_lab.workflows.policies import choose_policy, with_default_adapter
@@ -35,12 +36,14 @@ OUTDATED = (
 
 def store_location(settings: Settings) -> str:
     if not settings.store:
-        raise InputError("name a store with --store FILE, DEDUPE_LAB_STORE, or `store` in dedupe-lab.toml")
+        raise InputError(
+            f"name a store with {option('store', 'FILE')}, DEDUPE_LAB_STORE, or `store` in dedupe-lab.toml"
+        )
     return settings.store
 
 
 def open_database(settings: Settings, create: bool = False) -> Database:
-    return database_at(store_location(settings), settings.lock_timeout).ready(create)
+    return open_at(store_location(settings), settings.lock_timeout, create)
 
 
 def store_engine(database: Database, settings: Settings) -> Engine:
@@ -68,7 +71,7 @@ def settle_policy(database: Database, kind: Kind[Any], settings: Settings, switc
 def is_outdated(stored: Policy) -> bool:
     """True if the store's next decision will carry another policy id, though nobody asked for one."""
     checksum = stored.model_checksum or model_checksum(stored.model)
-    return stored.as_run(kind_named(stored.kind), checksum) is not stored
+    return stored.as_run(kind_named(stored.kind), checksum).id != stored.id
 
 
 def _tell_of_new_rules(session: Session, name: str, policy: Policy) -> None:
@@ -82,7 +85,10 @@ def _tell_of_new_rules(session: Session, name: str, policy: Policy) -> None:
         "hold for them."
     )
     if session.last_number("decisions"):
-        message += f" To preview a regrouping, run: dedupe-lab store replay --dry-run --store {shlex.quote(name)}"
+        message += " To preview a regrouping, run: " + either(
+            f"dedupe-lab store replay --dry-run --store {shlex.quote(name)}",
+            f"open_store({name!r}).replay(dry_run=True)",
+        )
     log.warning("rules_changed", message=message)
 
 
@@ -109,7 +115,8 @@ def _wanted_engine(
         alike = f" with a change to its {', '.join(differing) or 'settings'}" if wanted.label == stored.label else ""
         raise InputError(
             f"{name} decides with {stored.label}, not {wanted.label}{alike}. Leave the policy out to keep the "
-            "store's, add --switch-policy to use the new one from here on, or regroup with `store replay`"
+            f"store's, add {option('switch_policy', True)} to use the new one from here on, or regroup with "
+            + either("`store replay`", "`Store.replay`")
         )
     engine = Engine(wanted, settings, StoredOpinions(database))
     return engine, wanted != stored or session.meta().get("derivation") != engine.derivation
@@ -118,7 +125,8 @@ def _wanted_engine(
 def check_model(name: str, stored: Policy, wanted: Policy) -> None:
     if wanted.model != stored.model:
         is_object = wanted.model.startswith(OWN_PREFIX)
-        how = "open_store(STORE).reindex(encoder)" if is_object else f"dedupe-lab store reindex --model {wanted.model}"
+        call = f"open_store(STORE).reindex({'encoder' if is_object else repr(wanted.model)})"
+        how = either(f"dedupe-lab store reindex --model {wanted.model}", call)
         raise StoreError(
             f"{name} holds vectors of {stored.model}, not {wanted.model}. Leave the model out, or change it with "
             f"`{how}`"

@@ -1,18 +1,24 @@
 """The records to search or inspect, from a source or from a store."""
 
 import hashlib
+import os
+from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from dedupe_lab.core.addresses import is_server_address
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.files import reading
 from dedupe_lab.core.model import Record, Reject
-from dedupe_lab.core.settings import Settings, is_server_address
+from dedupe_lab.core.outputs import is_store_file
+from dedupe_lab.core.settings import Settings
 from dedupe_lab.kinds.base import Kind
-from dedupe_lab.sources.inputs import files_in, is_standard_input
+from dedupe_lab.sources.folders import files_in
+from dedupe_lab.sources.inputs import is_standard_input
 from dedupe_lab.sources.readers import Source, is_path, is_readable
-from dedupe_lab.sources.records import read_records
+from dedupe_lab.sources.records import RecordReader
+from dedupe_lab.sources.whole import read_records
 
 if TYPE_CHECKING:
     from dedupe_lab.store.database import Database
@@ -25,10 +31,8 @@ def is_store(source: Source) -> bool:
     if is_server_address(str(source)):
         return True
     path = Path(source).expanduser()
-    if not path.is_file() or is_readable(path):
-        return False
-    with reading(path), path.open("rb") as file:
-        return file.read(12)[8:] == b"DUCK"
+    with reading(path):
+        return not is_readable(path) and is_store_file(path)
 
 
 class Corpus:
@@ -38,9 +42,9 @@ class Corpus:
         self._source, self.settings = source, settings
         self._database: Database | None = None
         if is_store(source):
-            from dedupe_lab.store.location import database_at
+            from dedupe_lab.store.location import open_at
 
-            self._database = database_at(source, settings.lock_timeout).ready()
+            self._database = open_at(source, settings.lock_timeout)
 
     @property
     def name(self) -> str:
@@ -56,10 +60,10 @@ class Corpus:
 
         return store_engine(self._database, self.settings)
 
-    def read(self) -> tuple[Kind[Any], list[Record], list[Reject]]:
-        """Of a store, each id's latest revision."""
+    def read(self, ignored: Collection[Path] = ()) -> tuple[Kind[Any], list[Record], list[Reject]]:
+        """Of a store, each id's latest revision. Of a folder, all but the `ignored` files."""
         if self._database is None or self.engine is None:
-            return read_records(self._source, self.settings)
+            return read_records(self._source, self.settings, RecordReader(self.settings, ignored=ignored))
         from dedupe_lab.store import records
 
         with self._database.session() as session:
@@ -86,3 +90,10 @@ class Corpus:
                     # The reader reports it.
                     hashed.update(b"unreadable")
         return hashed.hexdigest()
+
+
+def files_of(source: Source, settings: Settings) -> list[Path]:
+    """The files that a source, or a list of them, stands for. Nothing may overwrite these."""
+    named = source if isinstance(source, list | tuple) else [source]
+    paths = [Path(one).expanduser() for one in named if is_path(one) and os.path.exists(Path(one).expanduser())]  # noqa: PTH110
+    return [file for path in paths for file in (files_in(path, settings.encoding) if path.is_dir() else [path])]

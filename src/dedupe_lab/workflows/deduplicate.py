@@ -12,7 +12,8 @@ from dedupe_lab.core.model import Decision, Record, Reject
 from dedupe_lab.core.settings import Settings
 from dedupe_lab.core.tables import Table, counted
 from dedupe_lab.sources.readers import Source
-from dedupe_lab.sources.records import RecordReader, read_records
+from dedupe_lab.sources.records import RecordReader
+from dedupe_lab.sources.whole import read_records
 from dedupe_lab.workflows.engine import Engine
 from dedupe_lab.workflows.explain import Explanation, Placed, explain
 from dedupe_lab.workflows.policies import choose_policy

@@ -5,6 +5,7 @@ from functools import cache, partial
 from typing import Any
 
 from dedupe_lab.core.errors import InputError
+from dedupe_lab.core.messages import tell
 from dedupe_lab.core.model import Decision, Record, digest
 from dedupe_lab.core.settings import Settings
 from dedupe_lab.embedding.embedder import open_embedder
@@ -16,6 +17,7 @@ from dedupe_lab.matching.judges import Judges, RuleFindings, Verify
 from dedupe_lab.matching.opinions import OpinionBook
 from dedupe_lab.matching.policy import Policy
 from dedupe_lab.text.normalize import shorten
+from dedupe_lab.text.secrets import is_secret_field
 from dedupe_lab.workflows.judges.choosing import open_consultant
 
 
@@ -44,7 +46,10 @@ class Engine:
     def items_of(self, records: Sequence[Record]) -> list[Item]:
         """A whole source, in order."""
         check_equal_fields(self.policy.equal_fields, self.kind, {name for r in records for name in r.metadata})
-        return self.prepare(list(enumerate(records, 1)))
+        items = self.prepare(list(enumerate(records, 1)))
+        for item in (item for item in items if item.refusal):
+            tell(f"{item.record.id} was compared with nothing, since {item.refusal}")
+        return items
 
     def decide(self, items: Sequence[Item]) -> list[Decision]:
         return pipeline.decide(items, self.judges(), self.policy)
@@ -54,6 +59,8 @@ def check_equal_fields(names: Iterable[str], kind: Kind[Any], other_fields: Coll
     """A misspelt name would be equal in every record, and keep nothing apart."""
     known = sorted({*kind.schema.model_fields, *other_fields})
     for name in names:
+        if is_secret_field(name):
+            raise InputError(f'equal_fields names "{name}", whose values are masked as secrets; use another field')
         if name not in known:
             fields = shorten(", ".join(known), 300)
             raise InputError(f'equal_fields names "{name}", which no record has; the fields are {fields}')

@@ -14,6 +14,7 @@ from dedupe_lab.matching.policy import Policy
 from dedupe_lab.store import decisions, policies, records
 from dedupe_lab.store.database import Database, Session
 from dedupe_lab.text.diff import differences
+from dedupe_lab.text.secrets import mask_secrets
 from dedupe_lab.workflows.engine import Engine
 
 
@@ -76,14 +77,14 @@ def explain(engine: Engine, ours: Placed, theirs: Placed | None = None) -> Expla
         policy=f"{policy.label} (id {policy.id}, text version {policy.text_version})",
         model=policy.model,
         adapter=policy.adapter,
-        masked_text=decision.text,
+        masked_text=mask_secrets(decision.text, engine.kind.is_test_data),
         unread_characters=decision.unread_characters,
         matched=_with_group(decision.match) if decision.match else None,
         runner_up=_with_group(decision.runner_up) if decision.runner_up else None,
         possible_duplicates=tuple(map(_with_group, decision.links)),
         later=ours.later,
     )
-    if policy.as_run(engine.kind, policy.model_checksum) is policy:
+    if policy.as_run(engine.kind, policy.model_checksum).id == policy.id:
         profile = parse_record(ours.queued[1], engine.kind, policy)
         explanation = replace(explanation, text_style=profile.style, **_values(profile))
     return _about_pair(explanation, engine, ours, theirs) if theirs else explanation
@@ -99,7 +100,7 @@ def _values(profile: Profile[Any]) -> dict[str, Any]:
 
 def _with_group(match: Match) -> str:
     likely = "" if match.likelihood is None else f", likelihood {match.likelihood:.0%}"
-    return f"{describe(match)} (in {match.group_id}{likely})"
+    return f"{mask_secrets(describe(match), is_test_data=True)} (in {match.group_id}{likely})"
 
 
 def _about_pair(explanation: Explanation, engine: Engine, ours: Placed, theirs: Placed) -> Explanation:
@@ -115,7 +116,7 @@ def _about_pair(explanation: Explanation, engine: Engine, ours: Placed, theirs: 
     elif together:
         why = journey
     elif one.placeholder or other.placeholder:
-        why = "a placeholder never merges"
+        why = one.refusal or other.refusal or "a placeholder never merges"
     elif refusal := _judges_refusal(newer.decision, min(ours.decision.seq, theirs.decision.seq)):
         why = str(refusal)
     elif evidence.conflicts:

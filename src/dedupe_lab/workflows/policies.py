@@ -2,6 +2,7 @@
 
 import base64
 import json
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,10 @@ from typing import Any
 from pydantic import Base64Bytes, ValidationError
 
 from dedupe_lab.core.errors import InputError
-from dedupe_lab.core.files import reading, write_text
+from dedupe_lab.core.files import reading
 from dedupe_lab.core.logs import log
+from dedupe_lab.core.messages import option
+from dedupe_lab.core.outputs import Writer
 from dedupe_lab.core.settings import DEFAULT_MODEL, OWN_RULES, Settings
 from dedupe_lab.embedding import adapters
 from dedupe_lab.embedding.encoder import model_name
@@ -75,7 +78,7 @@ def _overrides(settings: Settings, policy: Policy) -> dict[str, Any]:
         name = judge_name(settings)
         given["judge"] = policy.judge if policy.judge and policy.judge.name == name else name and Judge(name=name)
     elif settings.judge_model and not policy.judge:
-        _warn_once("judge_unused", "judge_model is set, but no judge is asked without --judge llm")
+        _warn_once("judge_unused", f"judge_model is set, but no judge is asked without {option('judge', 'llm')}")
     if policy.rule == "guarded":
         return given
     if unused := [name for name in _GUARDED_ONLY if given.get(name) or getattr(policy, name)]:
@@ -130,14 +133,20 @@ def _fault(error: ValidationError) -> str:
     return f": not a policy file: {field} {first['msg'].lower()}".replace("  ", " ")
 
 
-def write_policy(policy: Policy, path: Path) -> None:
+def write_policy(policy: Policy, path: Path, writer: Writer) -> None:
     document = policy.model_dump(mode="json", exclude_none=True)
     if policy.adapter and not adapters.is_shipped(policy.adapter):
         document[_WEIGHTS] = base64.b64encode(adapters.bytes_of(policy.adapter)).decode()
-    write_text(path, json.dumps(document, indent=2, ensure_ascii=False) + "\n")
+    writer.write_text(path, json.dumps(document, indent=2, ensure_ascii=False) + "\n")
 
 
-def check_replaceable(path: Path) -> None:
-    """Only a policy file is overwritten."""
-    if path.exists():
-        read_policy(path)
+def policy_writer(command: str, force: bool, sources: Sequence[Path] = ()) -> Writer:
+    """For `calibrate` or `train`. The policy that a run starts from may be its own earlier output."""
+
+    def recognizes(path: Path) -> bool:
+        policy = read_policy(path)
+        # Format 1 kept no id beside the bound, but its threshold is what people edit.
+        is_calibrated = policy.calibration and policy.calibration.get("threshold") == policy.threshold
+        return bool(is_calibrated) if command == "calibrate" else policy.name == "trained"
+
+    return Writer(command, recognizes, force, sources)

@@ -5,18 +5,20 @@ from collections.abc import Iterator
 from pathlib import Path
 from threading import Event
 
-from dedupe_lab.core.errors import InputError, ServiceUnavailable
+from dedupe_lab.core.errors import InputError, ServiceUnavailable, StoreUnavailable
 from dedupe_lab.core.logs import log
 from dedupe_lab.core.model import Reject
 from dedupe_lab.core.settings import Settings
 from dedupe_lab.kinds.registry import KINDS
 from dedupe_lab.sources.ci.files import ci_files
 from dedupe_lab.sources.firestore import SCHEME, FirestoreInbox
+from dedupe_lab.sources.folders import left_out, tell_of
 from dedupe_lab.sources.readers import is_readable
 from dedupe_lab.sources.records import RecordReader
-from dedupe_lab.store.database import Database
+from dedupe_lab.sources.rows import Notice
 from dedupe_lab.workflows.adoption import open_database
-from dedupe_lab.workflows.ingest import IngestResult, Intake, spooled
+from dedupe_lab.workflows.ingest import spooled
+from dedupe_lab.workflows.intake import IngestResult, Intake
 
 # A file must be this long unchanged, or it may still be being written.
 _SETTLE_SECONDS = 1.0
@@ -30,18 +32,28 @@ def poll(
     if inbox is None and not Path(source).is_dir():
         raise InputError(f"{source} is neither a folder nor {SCHEME}PROJECT/COLLECTION")
     database = open_database(settings, create=True)
-    intake = Intake(database, settings, switch_policy)
-    while not stop.is_set():
-        intake.start()
+    intake = Intake(database, settings, switch_policy, is_poller=True)
+    named: set[Notice] = set()
+
+    def cycle() -> IngestResult:
         try:
             if inbox:
                 _firestore_cycle(inbox, intake, settings, stop)
             else:
-                _folder_cycle(Path(source), database, intake, settings, stop)
+                _folder_cycle(Path(source), intake, settings, stop, named)
         except ServiceUnavailable as outage:
             log.error("source_unavailable", error=str(outage))
             intake.failed(outage)
-        yield intake.result()
+        return intake.result()
+
+    while not stop.is_set():
+        try:
+            result = cycle()
+        except StoreUnavailable as outage:
+            # The intake keeps its counts, for the first cycle that reaches the store again.
+            log.error("store_unavailable", error=str(outage))
+            result = IngestResult(complete=False, outage=str(outage))
+        yield result
         stop.wait(interval)
 
 
@@ -62,12 +74,13 @@ def _firestore_cycle(inbox: FirestoreInbox, intake: Intake, settings: Settings, 
             return
 
 
-def _folder_cycle(folder: Path, database: Database, intake: Intake, settings: Settings, stop: Event) -> None:
+def _folder_cycle(folder: Path, intake: Intake, settings: Settings, stop: Event, named: set[Notice]) -> None:
     """Files stay where they were dropped.
 
-    The store remembers each one's size and time, and reads it again if they change.
+    The store remembers each one's size and time, and reads it again if they change. A file that is left out is
+    `named` once.
     """
-    with database.session() as session:
+    with intake.database.session() as session:
         done = set(session.column("SELECT stamp FROM polled_files"))
     folder = folder.resolve()
     logs = ci_files(folder, settings.encoding)
@@ -76,6 +89,7 @@ def _folder_cycle(folder: Path, database: Database, intake: Intake, settings: Se
         # A stray log is no fault in a folder of other records. The tables come first, and settle the kind.
         is_log = path not in tables
         if is_log and intake.kind() not in (None, KINDS["ci_failure"]):
+            logs = []
             break
         stamp = _stamp(path)
         # A file that could not be read gets another chance under other settings.
@@ -83,8 +97,11 @@ def _folder_cycle(folder: Path, database: Database, intake: Intake, settings: Se
         if stop.is_set() or stamp in done or refusal in done or not _settled(path, stamp):
             continue
         readable = _read_file(path, folder if is_log else None, intake, settings)
-        with database.session(write=True) as session:
+        with intake.database.session(write=True) as session:
             session.append("polled_files", [{"stamp": stamp if readable else refusal}])
+    unread = [notice for notice in left_out(folder, {*tables, *logs}) if notice not in named]
+    named.update(unread)
+    tell_of(unread)
     intake.drain(stop=stop.is_set)
 
 

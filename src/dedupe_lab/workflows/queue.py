@@ -1,5 +1,6 @@
 """Drains the store's queue, strictly in order. Parsing, embedding, judging and grouping happen outside its lock."""
 
+import json
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,18 +10,20 @@ from typing import NamedTuple
 
 from dedupe_lab.core.errors import ServiceUnavailable
 from dedupe_lab.core.logs import log, log_each
-from dedupe_lab.core.model import Decision, suggestion_id
+from dedupe_lab.core.model import Decision, Reject, suggestion_id
 from dedupe_lab.matching.archive import Member
 from dedupe_lab.matching.candidates import CandidateSearch
 from dedupe_lab.matching.items import Item, Queued, prepare_available
 from dedupe_lab.matching.pipeline import judge, settle
-from dedupe_lab.store import decisions, policies, records
+from dedupe_lab.store import decisions, policies, records, rejects
 from dedupe_lab.store.archive import StoreArchive, stored_dimensions
 from dedupe_lab.store.database import Database, Session
 from dedupe_lab.store.opinions import StoredOpinions
 from dedupe_lab.workflows.engine import Engine
 
 OnBatch = Callable[[Sequence[Decision], int], None]
+# Hears the places in the queue that this worker decided, and the records among them that could not be embedded.
+OnWritten = Callable[[range, Sequence[Reject]], None]
 # A judge is slow, so its batches are small, and a run that is killed loses little.
 _JUDGED_AT_ONCE = 100
 
@@ -44,8 +47,8 @@ class _Committed(NamedTuple):
 class QueueWorker:
     """Any number of workers may drain one store: each record is decided once, by whichever writes it first."""
 
-    def __init__(self, database: Database, engine: Engine) -> None:
-        self._database, self._engine = database, engine
+    def __init__(self, database: Database, engine: Engine, on_written: OnWritten) -> None:
+        self._database, self._engine, self._on_written = database, engine, on_written
         self._state: tuple[str, str] | None = None
         self._archive = StoreArchive(database, engine.kind, engine.policy)
 
@@ -121,11 +124,15 @@ class QueueWorker:
             arrivals = judge(shortlists, judges, policy)
             decided, outage = settle(arrivals, earlier, known, self._archive.members_of, judges, policy)
             placed = {decision.seq for decision in decided}
-            if self._write(decided, [member for member in members if member.item.seq in placed], latest):
+            refused = [_as_reject(item) for item in items if item.refusal and item.seq in placed]
+            if self._write(decided, [member for member in members if member.item.seq in placed], refused, latest):
+                self._on_written(range(items[0].seq, items[0].seq + len(decided)), refused)
                 return _Committed(decided, outage, len(items) - len(decided))
         return _Committed([])
 
-    def _write(self, decided: Sequence[Decision], members: Sequence[Member], latest: tuple[int, int]) -> bool:
+    def _write(
+        self, decided: Sequence[Decision], members: Sequence[Member], refused: Sequence[Reject], latest: tuple[int, int]
+    ) -> bool:
         """False if the store has had a decision or a verdict since `latest`, or its policy has changed."""
         try:
             with self._database.session(write=True) as session:
@@ -133,6 +140,7 @@ class QueueWorker:
                     return False
                 self._archive.add(members)
                 decisions.record(session, decided, "ingest", self._engine.policy.id)
+                rejects.set_aside(session, refused)
             return True
         except BaseException:
             # The archive may remember members that were rolled back.
@@ -163,6 +171,13 @@ def _prepare(engine: Engine, queued: Sequence[Queued], waiting: int) -> _Batch:
     before = engine.embedder.texts_encoded
     items, outage = prepare_available(queued, engine.kind, engine.policy, engine.embedder)
     return _Batch(items, outage, engine.embedder.texts_encoded - before, waiting - len(items))
+
+
+def _as_reject(item: Item) -> Reject:
+    record = item.record
+    source, _, row = record.origin.rpartition(":")
+    reason = f"{record.id} stays in a group of its own, since {item.refusal}"
+    return Reject(source, int(row), None, reason, json.dumps(record.fields, ensure_ascii=False), record.id)
 
 
 def _latest(session: Session) -> tuple[int, int]:

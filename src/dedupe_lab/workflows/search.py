@@ -6,6 +6,7 @@ from typing import Any
 
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.logs import log
+from dedupe_lab.core.messages import listening, tell
 from dedupe_lab.core.model import digest
 from dedupe_lab.core.settings import Settings
 from dedupe_lab.embedding.encoder import model_name
@@ -14,6 +15,7 @@ from dedupe_lab.embedding.own import OWN_PREFIX
 from dedupe_lab.kinds.fields import as_text
 from dedupe_lab.matching.policy import RULES_REVISION
 from dedupe_lab.search.index import Query, SearchIndex
+from dedupe_lab.sources.folders import visible_files
 from dedupe_lab.sources.readers import Source, is_path, read_sheet
 from dedupe_lab.version import __version__
 from dedupe_lab.workflows.corpus import Corpus
@@ -26,18 +28,22 @@ def open_index(source: Source, settings: Settings) -> SearchIndex:
     model = corpus.engine.policy.model if corpus.engine and not settings.model else model_name(settings.model)
 
     def build() -> SearchIndex:
-        kind, records, rejects = corpus.read()
+        with listening() as told:
+            kind, records, rejects = corpus.read()
         if not records:
             raise InputError("the store holds no records")
-        return SearchIndex.build(kind, records, model, settings, [str(reject) for reject in rejects])
+        return SearchIndex.build(kind, records, model, settings, [str(reject) for reject in rejects], told)
 
     if not is_path(source) or model.startswith(OWN_PREFIX):
         return build()
     chosen = settings.reading, settings.text_version, model, settings.embedding_url
     name = digest(str(source), str(Path(source).resolve()), chosen)[:24]
     path = settings.cache_dir.expanduser() / "search" / f"{name}.npz"
-    stamp = digest(corpus.checksum(), model_identity(model), __version__, RULES_REVISION)
+    names = list(map(str, visible_files(Path(source).expanduser())))
+    stamp = digest(corpus.checksum(), names, model_identity(model), __version__, RULES_REVISION)
     if index := SearchIndex.load(path, stamp, settings):
+        for line, is_warning in index.told:
+            tell(line, is_warning)
         return index
     index = build()
     try:

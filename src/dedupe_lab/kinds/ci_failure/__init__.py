@@ -1,7 +1,6 @@
 """Failed CI jobs and tests."""
 
 import re
-from collections.abc import Mapping
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, Field
@@ -16,7 +15,6 @@ from dedupe_lab.kinds.ci_failure.signature import Signature, read_signature
 from dedupe_lab.kinds.fields import Text, TextList, as_list, as_text
 from dedupe_lab.kinds.link_odds import CI_FAILURES
 from dedupe_lab.text.normalize import is_placeholder, shorten, slug
-from dedupe_lab.text.secrets import mask_nested_secrets
 from dedupe_lab.text.style import Style
 
 # Each section's share of the model's 256 tokens, counted in words and signs, which come to about 1.4 tokens each.
@@ -68,9 +66,7 @@ class CiFailure(Kind[Signature]):
     )
     twins = "an identical failure"
     relies_on_vectors = False
-
-    def parse(self, row: Mapping[str, Any], record_id: str | None, origin: str) -> Record:
-        return super().parse(mask_nested_secrets(dict(row)), record_id, origin)
+    is_keyed_by_masked_text = True
 
     def complete(self, fields: dict[str, Any]) -> dict[str, Any]:
         if not (fields["errors"] or fields["log"] or fields["failed_steps"]):

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from dedupe_lab.text.secrets import mask_secrets
+from dedupe_lab.text.token_shapes import would_hide_token
 
 LINE_CHARACTERS = 2000
 _READ_CHARACTERS = 10_000
@@ -71,7 +72,7 @@ def plain(line: str) -> str:
     """Without colours, and without what the CI system put before it. A long line loses its middle."""
     if len(line) > _READ_CHARACTERS:
         line = f"{line[: _READ_CHARACTERS // 2]} {line[-_READ_CHARACTERS // 2 :]}"
-    line = _CODES.sub("", line)
+    line = _CODES.sub(lambda code: " " * would_hide_token(code.string, *code.span()), line)
     stamp = _STAMP.match(line)
     line = line[stamp.end() if stamp else 0 :].rstrip()
     # A secret that is cut in two no longer looks like one.

@@ -79,6 +79,7 @@ class CucumberCase(Kind[Behaviour]):
     text_versions = (1, 2)
     revision = 2
     relies_on_vectors = False
+    is_test_data = True
 
     def complete(self, fields: dict[str, Any]) -> dict[str, Any]:
         if "parsed_scenario" not in fields:

@@ -3,6 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
+from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.model import score_text
 from dedupe_lab.core.tables import Table, counted
 from dedupe_lab.evaluation import labelling
@@ -11,7 +12,7 @@ from dedupe_lab.evaluation.study import Study
 from dedupe_lab.matching.items import Item
 from dedupe_lab.reports.blocks import Answer, Block, SideBySide, Tile, side_by_side
 from dedupe_lab.reports.charts import count_bars
-from dedupe_lab.review.sheets import read_verdicts
+from dedupe_lab.review.sheets import read_verdicts, sheet_writer
 
 _UNDER = "score under the threshold"
 
@@ -103,8 +104,13 @@ def _later_first(one: Item, other: Item) -> tuple[Item, Item]:
 
 def spot_check(study: Study, path: str | Path, count: int = 50) -> str:
     """Write the seeded sheet or, if it is there and has verdicts, read them back. Verdicts are never overwritten."""
-    path = Path(path)
-    judged = list(read_verdicts(path, ("a", "b"))) if path.exists() else []
+    path, writer = Path(path), sheet_writer("spot check", False, study.dataset.files, study.settings)
+    try:
+        judged = list(read_verdicts(path, ("a", "b"))) if path.exists() else []
+        if not judged:
+            writer.check(path)
+    except InputError as error:
+        return f"The sheet is left as it is: {str(error).partition(';')[0]}. Move it away to get a new one."
     if any(row.get("policy_id") != study.policy.id for _, row, _ in judged):
         return f"{path.name} holds verdicts on another policy's decisions. Move it away to get a sheet for this one."
     if judged:
@@ -113,7 +119,7 @@ def spot_check(study: Study, path: str | Path, count: int = 50) -> str:
             "are right."
         )
     sheet = labelling.spot_check(study, count)
-    sheet.to_csv(path)
+    sheet.save_csv(path, writer)
     return (
         f"{path.name} holds {len(sheet)} random decisions. Write same or different in its verdict column, and run "
         "this again."

@@ -39,7 +39,7 @@ def ci_files(folder: Path, encoding: str) -> list[Path]:
     """At any depth, in the order of their names."""
     names = []
     for parent, folders, files in os.walk(folder):
-        folders[:] = filter(_is_own, folders)
+        folders[:] = filter(is_own, folders)
         paths = (Path(parent, name) for name in files)
         names += [
             path.relative_to(folder).as_posix() for path in paths if path.is_file() and is_ci_file(path, encoding)
@@ -60,11 +60,11 @@ def without_copies(names: Iterable[str]) -> list[str]:
     return [
         name
         for name, path in paths.items()
-        if all(map(_is_own, path.parts))
+        if all(map(is_own, path.parts))
         and path not in reports
         and not (path.parent in jobs and (path.name == "system.txt" or _JOB_FILE.fullmatch(path.name)))
     ]
 
 
-def _is_own(name: str) -> bool:
+def is_own(name: str) -> bool:
     return not name.startswith(".") and name not in _OTHERS_FOLDERS

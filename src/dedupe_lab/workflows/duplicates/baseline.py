@@ -9,8 +9,11 @@ from typing import Literal
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from dedupe_lab.core.errors import InputError
-from dedupe_lab.core.files import reading, write_text
+from dedupe_lab.core.files import reading
+from dedupe_lab.core.messages import either
 from dedupe_lab.core.model import Record
+from dedupe_lab.core.outputs import Writer
+from dedupe_lab.core.settings import Settings
 
 # The start of a content hash, which only has to tell the few members of one group from other records.
 _CONTENT_LENGTH = 8
@@ -59,22 +62,30 @@ def _content(record: Record) -> str:
 
 def read_baseline(path: Path) -> Baseline:
     if not path.exists():
-        raise InputError(f"{path} does not exist; add --accept to write it from today's duplicates")
+        how = either("add --accept", "run `dedupe-lab duplicates --accept`")
+        raise InputError(f"{path} does not exist; {how} to write it from today's duplicates")
     with reading(path):
         try:
             saved: _Format1 | _Format2 = TypeAdapter(_Format2 | _Format1).validate_json(path.read_text("utf-8-sig"))
         except ValidationError as error:
-            raise InputError(f"{path}: not a baseline that --accept wrote ({error.errors()[0]['msg']})") from None
+            raise InputError(f"{path}: not a baseline of accepted duplicates ({error.errors()[0]['msg']})") from None
     if isinstance(saved, _Format2):
         return Baseline(saved.groups)
     return Baseline([{one.id: one.content[:_CONTENT_LENGTH] for one in group} for group in saved.groups], format=1)
 
 
-def write_baseline(path: Path, groups: Iterable[Sequence[Record]]) -> None:
-    """Sorted, with a line for each record, so that a diff shows only the duplicates that came or went."""
-    if path.exists():
-        # Only a baseline is overwritten.
+def baseline_writer(force: bool, sources: Sequence[Path], settings: Settings) -> Writer:
+    """A team commits its baseline, and git merges it. So any baseline is renewed, unless someone added a field."""
+
+    def is_baseline(path: Path) -> bool:
         read_baseline(path)
+        return bool(json.loads(path.read_text("utf-8-sig")).keys() <= _Format2.model_fields.keys())
+
+    return Writer("duplicates", is_baseline, force, sources, settings.files, keeps_receipts=False)
+
+
+def write_baseline(path: Path, groups: Iterable[Sequence[Record]], writer: Writer) -> None:
+    """Sorted, with a line for each record, so that a diff shows only the duplicates that came or went."""
     entries = sorted(sorted((record.id, _content(record)) for record in group) for group in groups)
     saved = _Format2(format=2, groups=list(map(dict, entries)))
-    write_text(path, json.dumps(saved.model_dump(), indent=1, ensure_ascii=False) + "\n")
+    writer.write_text(path, json.dumps(saved.model_dump(), indent=1, ensure_ascii=False) + "\n")

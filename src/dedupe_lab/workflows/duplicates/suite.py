@@ -16,6 +16,8 @@ from dedupe_lab.kinds.base import Kind
 from dedupe_lab.kinds.registry import KINDS
 from dedupe_lab.matching.policy import RULES_REVISION
 from dedupe_lab.sources import features
+from dedupe_lab.sources.folders import tell_of
+from dedupe_lab.sources.listed import sources_in
 from dedupe_lab.sources.readers import Source, is_path
 from dedupe_lab.sources.records import RecordReader
 from dedupe_lab.sources.rows import MAX_RECORD_CHARACTERS
@@ -34,35 +36,28 @@ class Suite:
 
 
 def read_suite(source: Source, settings: Settings) -> Suite:
-    """A list of strings is texts, unless each names a file or a folder."""
-    listed = source if isinstance(source, list | tuple) else []
-    is_several = bool(listed) and all(map(_names_a_path, listed))
-    paths = [Path(one).expanduser() for one in (source if is_several else [source] if is_path(source) else [])]
-    name = ", ".join(map(str, paths))
-    held = {path: _feature_files(path) for path in paths}
+    sources = sources_in(source)
+    paths = [Path(one).expanduser() for one in sources if is_path(one)]
+    name, inputs = ", ".join(map(str, paths)), RecordReader(settings).inputs
+    held = {path: inputs.suite_in(path) if path.is_dir() else _feature_file(path) for path in paths}
     if any(held.values()) and settings.kind in (None, "test_case") and not settings.text_columns:
         if without := [path for path, files in held.items() if not files]:
             problem = "holds no .feature files, unlike the other paths" if without[0].exists() else "does not exist"
             raise InputError(f"{without[0]} {problem}")
+        read = [file for files in held.values() for file in files]
+        tell_of(notice for path in paths if path.is_dir() for notice in inputs.left_out(path, read))
         return _read_features(name, held, settings)
     if len(paths) > 1 and any(map(is_store, paths)):
         raise InputError("a store is checked on its own; give no other path with it")
-    corpus = Corpus(source if not is_several else paths if len(paths) > 1 else paths[0], settings)
+    corpus = Corpus(sources if len(sources) > 1 else sources[0], settings)
     kind, records, rejects = corpus.read()
     if len(paths) > 1:
         return Suite(name, kind, records, rejects, partial(_checksum_of, records))
     return Suite(corpus.name, kind, records, rejects, corpus.checksum)
 
 
-def _names_a_path(one: object) -> bool:
-    # Path.exists raises on a text that is too long for a name.
-    return isinstance(one, os.PathLike) or (isinstance(one, str) and os.path.exists(one))  # noqa: PTH110
-
-
-def _feature_files(path: Path) -> list[Path]:
-    return (
-        features.feature_files(path) if path.is_dir() else [path] * (features.is_feature_file(path) and path.exists())
-    )
+def _feature_file(path: Path) -> list[Path]:
+    return [path] * (features.is_feature_file(path) and path.exists())
 
 
 def _named_files(held: dict[Path, list[Path]]) -> dict[str, Path]:
@@ -84,7 +79,7 @@ def _named_files(held: dict[Path, list[Path]]) -> dict[str, Path]:
 
 def _read_features(suite_name: str, held: dict[Path, list[Path]], settings: Settings) -> Suite:
     files, cache = _named_files(held), JsonCache(settings.cache_dir, "scenarios")
-    read_with = __version__, RULES_REVISION, settings.reading
+    read_with = __version__, RULES_REVISION, KINDS["test_case"].revision, settings.reading
     keys = {name: digest(read_with, name, _checksum(path)) for name, path in files.items()}
     known = cache.get(keys.values())
     new: dict[str, Any] = {}

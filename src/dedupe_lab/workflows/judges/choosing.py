@@ -3,6 +3,7 @@
 from functools import cache, partial
 
 from dedupe_lab.core.errors import InputError, ServiceUnavailable
+from dedupe_lab.core.messages import option
 from dedupe_lab.core.settings import Settings
 from dedupe_lab.matching.opinions import Ask, Consultant, OpinionBook
 from dedupe_lab.workflows.judges.cache import CachedOpinions
@@ -20,8 +21,8 @@ def judge_name(settings: Settings) -> str | None:
         return load_judge(given)
     if not (settings.judge_url and settings.judge_model):
         raise InputError(
-            "the judge llm needs a service and a model: give --judge-url and --judge-model, or set "
-            "DEDUPE_LAB_JUDGE_URL and DEDUPE_LAB_JUDGE_MODEL"
+            f"the judge llm needs a service and a model: give {option('judge_url')} and {option('judge_model')}, or "
+            "set DEDUPE_LAB_JUDGE_URL and DEDUPE_LAB_JUDGE_MODEL"
         )
     return _LLM + settings.judge_model
 
@@ -42,5 +43,7 @@ def _open(name: str, settings: Settings) -> Ask:
     # Stores and policy files are passed around, so a name in one is never enough to run code.
     if judge_name(settings) == name:
         return partial(ask_function, name)
-    how = "give --judge-url" if name.startswith(_LLM) else f"give --judge {name.partition('@')[0]} to let it run"
-    raise ServiceUnavailable(f"the policy asks the judge {name}: {how}, or go on without it with --judge none")
+    how = option("judge_url") if name.startswith(_LLM) else f"{option('judge', name.partition('@')[0])} to let it run"
+    raise ServiceUnavailable(
+        f"the policy asks the judge {name}: give {how}, or go on without it with {option('judge', 'none')}"
+    )

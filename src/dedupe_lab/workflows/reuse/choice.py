@@ -62,7 +62,7 @@ def find_diagnosed(item: Item, archive: Archive, policy: Policy) -> Shortlist:
 def choose(shortlist: Shortlist, standing: Mapping[int, Standing], judges: Judges, policy: Policy) -> Choice:
     """A candidate with no `standing` is ruled out."""
     if shortlist.item.placeholder:
-        return Choice("miss", "a placeholder says nothing about the failure")
+        return Choice("miss", shortlist.item.refusal or "a placeholder says nothing about the failure")
     usable = [candidate for candidate in shortlist.candidates if candidate[0].seq in standing]
     if not usable:
         return Choice("miss", "there is no usable diagnosis to compare with")

@@ -15,10 +15,10 @@ from dedupe_lab.matching.items import Item
 from dedupe_lab.matching.judges import Pair
 from dedupe_lab.sources.readers import Source
 from dedupe_lab.store import diagnoses
-from dedupe_lab.store.database import Database, Session
+from dedupe_lab.store.database import Database, ReadOnlyStore, Session
 from dedupe_lab.text.normalize import clean, slug
 from dedupe_lab.text.secrets import mask_secrets
-from dedupe_lab.workflows.adoption import open_database, settle_policy
+from dedupe_lab.workflows.adoption import open_database, settle_policy, store_engine
 from dedupe_lab.workflows.deduplicate import warn_of
 from dedupe_lab.workflows.reuse.choice import (
     Choice,
@@ -57,7 +57,11 @@ class Library:
         self._rules = read_rules(settings.rules) if settings.rules else []
         check_kept(settings.equal_fields or ())
         self._database = database or open_database(settings, create)
-        self._engine = settle_policy(self._database, KINDS["ci_failure"], settings, switch_policy)
+        try:
+            self._engine = settle_policy(self._database, KINDS["ci_failure"], settings, switch_policy)
+        except ReadOnlyStore:
+            # Its history and counts can still be read.
+            self._engine = store_engine(self._database, settings)
         check_kept(self._engine.policy.equal_fields)
         self._shelf = Shelf(self._database, self._engine)
 

@@ -14,7 +14,8 @@ from dedupe_lab.sources.readers import Source
 from dedupe_lab.store import occurrences, records
 from dedupe_lab.store.database import Database
 from dedupe_lab.store.occurrences import Occurrence
-from dedupe_lab.workflows.ingest import Parsed, ingesting
+from dedupe_lab.workflows.ingest import ingesting
+from dedupe_lab.workflows.intake import Parsed
 from dedupe_lab.workflows.reuse.diagnosers import Diagnoser
 from dedupe_lab.workflows.reuse.failures import read_failures
 from dedupe_lab.workflows.reuse.library import Library, check_kept
