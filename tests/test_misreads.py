@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas
 import pytest
 from openpyxl import Workbook
-from samples import LEAK, LOOP, ROOT, decided, pattern, read_jsonl, write_jsonl
+from samples import LEAK, ROOT, decided, pattern, read_jsonl, write_jsonl
 
 import dedupe_lab as dl
 
@@ -68,14 +68,19 @@ def test_a_suite_is_read_beside_its_fixtures_which_are_named(cli):
 
 @pytest.mark.parametrize("later", ['3,He said "hi" to me', '3,"Paper, jammed"', '3,A screen of 24"'])
 def test_an_open_quote_does_not_swallow_rows(prepared, later):
-    run, rows = prepared(put("t.csv", f'id,text\n1,"Cannot print\n2,Cannot log in\n{later}\n4,Too slow\n'))
+    run, rows = prepared(put("t.csv", f'id,text\n1,"Cannot print, again\n2,Cannot log in\n{later}\n4,Too slow\n'))
     assert run.status in (2, 3) and "line 2" in run.err and "quote" in run.err
     assert rows is None or [row["id"] for row in rows] == ["4"]
 
 
 def test_a_value_of_several_lines_is_still_read(prepared):
-    run, rows = prepared(put("t.csv", 'id,text\n1,"Hello Bob,\nit says ""no"", thanks" \n2,"Save" does nothing\n'))
-    assert run.status == 0 and rows[0]["text"] == 'Hello Bob,\nit says "no", thanks' and len(rows) == 2
+    run, rows = prepared(
+        put(
+            "t.csv",
+            'id,text\n1,"Hello Bob,\nit says ""no"", thanks" \n2,"Save" does nothing\n3,"Totals\n2023, 5\n2024, 7"',
+        )
+    )
+    assert run.status == 0 and rows[0]["text"] == 'Hello Bob,\nit says "no", thanks' and len(rows) == 3
 
 
 @pytest.mark.parametrize("listed", [list, tuple, set, iter, pandas.Series, lambda names: [names[0], Path(names[1])]])
@@ -87,11 +92,11 @@ def test_a_list_of_file_names_is_read_as_files(listed):
 
 def test_a_misspelt_file_in_a_list_is_not_stored_as_a_text():
     write_jsonl("a.jsonl", [pattern("a")])
-    for names, message in ((["a.jsonl", "b.jsonl"], "b.jsonl: no such file"), (["a.jsonl", LOOP], "is no file")):
+    for names, message in ((["a.jsonl", "b.jsonl"], "b.jsonl: no such file"), (["a.jsonl", "b.jsnol"], "is no file")):
         with pytest.raises(dl.DedupeLabError, match=message):
             dl.ingest(names, "s.duckdb")
     assert not Path("s.duckdb").exists()
-    assert len(dl.deduplicate(["setup.json", "cannot open app.log"]).decisions) == 2
+    assert len(dl.deduplicate(["a.jsonl", "cannot open a.jsonl"]).decisions) == 2
 
 
 def test_a_hidden_sheet_is_named_and_not_read_and_line_ends_are_decoded(prepared):

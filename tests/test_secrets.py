@@ -63,6 +63,8 @@ def test_a_secret_is_masked_once_and_for_all(text):
         "needs the sk-learn-compatible-estimator-api",
         "task-3f9a8b7c6d5e4f3a2b1c0d9e failed",
         "GET http://localhost:8080/users/bob@example.com",
+        "Duplicate key: users_email_idx_2024",
+        "ops_billing_20240101_export failed on hf_model_v2_Large_ckpt",
         "\x1b[31mno secret\x1b[0m",
     ],
 )
@@ -96,10 +98,20 @@ def test_no_kind_lets_a_secret_reach_a_store_a_cache_a_page_or_a_service(cli, se
     assert "[secret]" in stored and not leaks(repr([stored, files, runs, service.requests]))
 
 
-@pytest.mark.parametrize("states", [("missing", "expired"), ("stale", "fehlt"), ("is not set", "has no scope")])
+@pytest.mark.parametrize(
+    "states",
+    [("missing", "expired"), ("stale", "fehlt"), ("is not set", "has no scope"), ("'not found'", "'timed out'")],
+)
 def test_the_states_of_a_secret_are_different_failures(cli, states):
     rows = [failure(state, "", errors=[f"DEPLOY_TOKEN: {state}"]) for state in states]
     assert "2 new groups" in cli("ingest", write_jsonl("f.jsonl", rows), "--store", "s.duckdb").out
+
+
+@pytest.mark.parametrize("shape", ["Reset password: {}", "fetch with credentials='{}' fails", "DB_PASSWORD={}"])
+def test_records_that_differ_in_a_masked_word_do_not_merge(cli, shape):
+    rows = [{"id": id_, "text": shape.format(word)} for id_, word in enumerate(["Unlimited", "crash", "crash"])]
+    assert "2 new groups, 1 merged" in cli("ingest", write_jsonl("t.jsonl", rows), "--store", "s.duckdb").out
+    assert "Unlimited" not in cli("suggestions", "list", "--store", "s.duckdb").out
 
 
 def test_made_up_passwords_still_tell_scenarios_apart(cli):
@@ -111,6 +123,8 @@ def test_made_up_passwords_still_tell_scenarios_apart(cli):
 def test_a_field_that_is_masked_cannot_be_required_to_be_equal(cli):
     source = write_jsonl("p.jsonl", [pattern("a", api_key=TOKEN)])
     assert "masked" in cli("ingest", source, "--store", "s.duckdb", "--equal-field", "api_key").err
+    tenants = [pattern(id_, tenant=TOKEN + id_) for id_ in "ab"]
+    assert len(dl.deduplicate(tenants, equal_fields="tenant").groups) == 2
 
 
 @pytest.mark.parametrize("kind", ["text", "ci"])

@@ -22,7 +22,7 @@ def say(message: str) -> None:
     from dedupe_lab.core.tables import printable
     from dedupe_lab.text.secrets import mask_secrets
 
-    print(printable(mask_secrets(message, is_test_data=True)), file=sys.stderr)
+    print(printable(mask_secrets(message, "generated")), file=sys.stderr)
 
 
 def start_logs(verbose: bool | None) -> None:

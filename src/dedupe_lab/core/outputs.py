@@ -119,7 +119,7 @@ class Writer:
     def _check_protected(self, path: Path) -> None:
         target = _target(path)
         if is_address(str(path)):
-            raise InputError(f"{path} is an address; name a file")
+            raise InputError("the output is an address; name a file")
         owners = [target, *(Path(str(target).removesuffix(end)) for end in _STORE_COMPANIONS)]
         if any(map(is_store_file, owners)):
             raise InputError(f"{path} is a store or a part of one, which is never overwritten; write to another file")

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 Row = Mapping[str, Any]
 
 TO_CSV = "to_csv"
+_MOST_COLUMNS = 0.7
 _ROWS_SHOWN = 60
 # Ids and figures are not broken across lines.
 _UNBROKEN = 24
@@ -201,7 +202,9 @@ def is_untouched_csv(path: Path, columns: Sequence[str]) -> bool:
         theirs = ("verdict", "notes", None) if "verdict" in columns else ()
         try:
             is_filled = theirs and any(row.get(name) for row in rows for name in theirs)
-            return set(rows.fieldnames or [""]) <= set(columns) and not is_filled
+            # An earlier release had a few columns less.
+            names = set(rows.fieldnames or ())
+            return names <= set(columns) and len(names) >= _MOST_COLUMNS * len(columns) and not is_filled
         except csv.Error:
             return False
 

@@ -6,12 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from dedupe_lab.core.errors import InputError, ServiceUnavailable
+from dedupe_lab.core.messages import tell
 from dedupe_lab.core.settings import Settings
 from dedupe_lab.embedding.adapters import bytes_of
 from dedupe_lab.embedding.cache import Entry, VectorCache
 from dedupe_lab.embedding.encoder import SERVICE_PREFIX, Encoded, Encoder, load_local_encoder
 from dedupe_lab.embedding.identity import model_identity
 from dedupe_lab.embedding.own import OWN_PREFIX, registered_encoder
+from dedupe_lab.text.normalize import shorten
 
 
 class Embedder:
@@ -32,6 +34,8 @@ class Embedder:
         encoded, outage = self.embed_available(texts)
         if outage:
             raise outage
+        for at, refusal in encoded.refusals.items():
+            tell(f'"{shorten(texts[at], 60)}" is matched by its words alone, since {refusal}')
         return encoded
 
     def embed_available(self, texts: Sequence[str]) -> tuple[Encoded, ServiceUnavailable | None]:

@@ -11,7 +11,7 @@ from dedupe_lab.kinds.fields import field_text, validate
 from dedupe_lab.kinds.link_odds import PLAIN_PROSE, LinkOdds
 from dedupe_lab.text.normalize import is_placeholder, shorten
 from dedupe_lab.text.passages import Passage, compare_passages, read_passage
-from dedupe_lab.text.secrets import mask_nested_secrets
+from dedupe_lab.text.secrets import Masking, mask_nested_secrets
 from dedupe_lab.text.style import Style
 
 Features = TypeVar("Features")
@@ -82,8 +82,7 @@ class Kind(Generic[Features]):
     makes_suggestions: ClassVar[bool] = False
     # By default a key comes from the text as it was given, so that it stays the same when the masks improve.
     is_keyed_by_masked_text: ClassVar[bool] = False
-    # Its passwords are made up, and tell one record from another.
-    is_test_data: ClassVar[bool] = False
+    masking: ClassVar[Masking] = "marked"
 
     @property
     def required_fields(self) -> list[str]:
@@ -102,9 +101,7 @@ class Kind(Generic[Features]):
 
     def without_secrets(self, record: Record) -> Record:
         """Every record goes through this, on its way from a source or from a store. Its key stays."""
-        fields, metadata = (
-            mask_nested_secrets(dict(one), self.is_test_data) for one in (record.fields, record.metadata)
-        )
+        fields, metadata = (mask_nested_secrets(dict(one), self.masking) for one in (record.fields, record.metadata))
         is_clean = fields == record.fields and metadata == record.metadata
         return record if is_clean else replace(record, fields=fields, metadata=metadata)
 

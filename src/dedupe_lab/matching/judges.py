@@ -6,7 +6,6 @@ the dear ones, a verifier and the user's own judge, see only the pairs that grou
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from dedupe_lab.core.errors import ServiceUnavailable
@@ -17,7 +16,6 @@ from dedupe_lab.matching.opinions import Consultant, Question
 from dedupe_lab.matching.policy import Policy, Scorer, scorer_signals
 from dedupe_lab.matching.tuned import rescored
 from dedupe_lab.text.normalize import shorten
-from dedupe_lab.text.secrets import mask_secrets
 
 # How far each pair of texts agrees, from 0 to 1.
 Verify = Callable[[Sequence[tuple[str, str]]], Sequence[float]]
@@ -86,7 +84,7 @@ class Judges:
 
     def _question(self, pair: Pair) -> Question:
         """The user's judge reads the records as a person would, with only secrets masked."""
-        ours, theirs = (_without_secrets(self.kind.judged_text(item.record)) for item in pair[:2])
+        ours, theirs = (self.kind.judged_text(item.record) for item in pair[:2])
         return ours, theirs
 
     def _read(self, ours: Item, theirs: Item, similarity: float) -> Evidence:
@@ -99,10 +97,6 @@ class Judges:
         evidence = self.kind.compare(ours.profile.features, theirs.profile.features, similarity)
         hidden = self.kind.relies_on_vectors and not evidence.firm_conflict and _unread_conflict(ours, theirs)
         return replace(evidence, conflicts=(*evidence.conflicts, hidden)) if hidden else evidence
-
-
-# A record stands in many questions, and each is recalled before it is asked.
-_without_secrets = lru_cache(maxsize=4096)(mask_secrets)
 
 
 def _unmet_requirements(ours: Item, theirs: Item) -> tuple[Conflict, ...]:

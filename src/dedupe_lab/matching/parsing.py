@@ -13,6 +13,7 @@ from dedupe_lab.kinds.base import Kind, Profile
 from dedupe_lab.kinds.fields import field_text
 from dedupe_lab.matching.policy import Policy
 from dedupe_lab.text.normalize import without_colours
+from dedupe_lab.text.secrets import DOUBTFUL, SECRET
 from dedupe_lab.text.values import SLOT
 
 _PATTERN_SECONDS = 2
@@ -23,6 +24,7 @@ def parse_record(record: Record, kind: Kind[Any], policy: Policy) -> Profile[Any
         text = kind.normalized_text(record, policy.text_version)
         return Profile(text, text, None)
     required = {name.replace("_", " "): field_text(record, name) for name in (*kind.equal_fields, *policy.equal_fields)}
+    required = _despite_masks(required, record)
     own: list[Value] = []
     if policy.incidental_patterns or policy.deciding_patterns:
         record = _under_patterns(record, kind, policy, own)
@@ -46,6 +48,13 @@ def parse_record(record: Record, kind: Kind[Any], policy: Policy) -> Profile[Any
         values=(*own, *values),
         required=required,
     )
+
+
+def _despite_masks(required: dict[str, str], record: Record) -> dict[str, str]:
+    """What was masked may be all that differs. Then the record merges only with copies of its text as it was given."""
+    required = {name: f"{value} of {record.id}" if SECRET in value else value for name, value in required.items()}
+    is_doubtful = any(DOUBTFUL in value for value in record.fields.values() if isinstance(value, str))
+    return required | {"text with masked words": record.content_hash[:8]} if is_doubtful else required
 
 
 def _under_patterns(record: Record, kind: Kind[Any], policy: Policy, found: list[Value]) -> Record:

@@ -88,7 +88,7 @@ class SearchIndex:
                 raise InputError(f'there is no record "{query.like}"{self._ids_like(query.like)}')
             if query.like is None and not query.text.strip():
                 raise InputError(f"query {query.query_id} is blank")
-        masked = {q.text: mask_secrets(clean(q.text), self._kind.is_test_data) for q in queries if not q.like}
+        masked = {q.text: mask_secrets(clean(q.text), self._kind.masking) for q in queries if not q.like}
         read = {given: self._kind.read_query(text, self._described["version"]) for given, text in masked.items()}
         vectors = dict(zip(read, self._embedder.embed([text for _, text in read.values()]).vectors, strict=True))
         for query in queries:

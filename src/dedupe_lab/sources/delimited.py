@@ -51,7 +51,7 @@ def _rows(path: Path, encoding: str, delimiter: str) -> Iterator[list[str]]:
                 )
             if len(taken) > 1 and _are_rows(taken, delimiter):
                 problem = f'a quote (") on line {line} takes in the lines up to {reader.line_num}, which look like rows'
-                cells = DoubtfulRow(cells, f"{problem}; {_MEND}")
+                cells = DoubtfulRow(cells, f"{problem}; {_MEND}. If they are one value, save the table as .xlsx")
             yield cells
             line = reader.line_num + 1
             taken.clear()
@@ -72,8 +72,11 @@ def _is_well_quoted(lines: Sequence[str], delimiter: str) -> bool:
 def _are_rows(lines: Sequence[str], delimiter: str) -> bool:
     """A row that ends in a quote, as `3,a screen of 24"` does, closes an open one validly. Their ids give them away."""
     rows = [line.strip("\r\n").split(delimiter) for line in lines if line.strip()]
-    if len({len(row) for row in rows}) > 1 or len(rows[0]) < 2:
-        return False
-    columns = ([cell for cell in column if '"' not in cell] for column in zip(*rows, strict=True))
-    shapes = ({re.sub(r"\d+", "0", cell) for cell in column} for column in columns if len(column) == len(rows))
-    return any(len(shape) == 1 and "0" in shape.pop() for shape in shapes)
+    has_cells = min(map(len, rows)) > 1
+    return has_cells and any(_are_ids([row[end].strip() for row in rows]) for end in (0, -1))
+
+
+def _are_ids(cells: Sequence[str]) -> bool:
+    lengths = list(map(len, cells))
+    are_words = all(re.fullmatch(r"[\w#:./-]+", cell) for cell in cells)
+    return are_words and max(lengths) - min(lengths) <= 1 and any(map(str.isdigit, "".join(cells)))

@@ -51,7 +51,7 @@ class Inputs:
         elif not is_path(source):
             yield from self._records(source)
         elif is_address(str(source)) and not os.path.exists(source):  # noqa: PTH110
-            raise InputError(f"{source} is an address, and records are read from files and folders")
+            raise InputError("the source is an address, and records are read from files and folders")
         elif (path := Path(source).expanduser()).is_dir():
             with reading(path):
                 yield from self._folder(path)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Set
 from itertools import chain, islice
 
 from dedupe_lab.core.errors import InputError
+from dedupe_lab.core.messages import tell
 from dedupe_lab.sources.ci.files import SUFFIXES
 from dedupe_lab.sources.readers import DATA_SUFFIXES, Source, is_path
 
@@ -27,11 +28,14 @@ def sources_in(source: Source, has_no_texts: bool = False) -> list[Source]:
         return [listed]
     files = [item for item in listed if has_no_texts or _names_a_file(item)]
     if others := [item for item in listed if not (has_no_texts or _names_a_file(item) or _exists(item))]:
-        if real := next((item for item in files if not isinstance(item, str) or _exists(item)), None):
+        real = next((item for item in files if not isinstance(item, str) or _exists(item)), None)
+        if real and (not isinstance(real, str) or all(len(other.split()) == 1 for other in others)):
             raise InputError(
                 f'the list names the file "{real}", but "{others[0][:80]}" is no file; give only files, or write each '
                 'text as {"text": ...}'
             )
+        if real:
+            tell(f'The list holds texts, so "{real}" was taken as a text and not as the file of that name.')
         return [listed]
     return sorted(listed, key=str) if isinstance(source, Set) else listed
 

@@ -33,7 +33,7 @@ class Session:
         for name in _TEXTS.intersection(rows[0]) if rows else ():
             for row in (row for row in rows if isinstance(row[name], str)):
                 # A reason quotes the values that told two records apart.
-                row[name] = mask_secrets(row[name], is_test_data=name == "reason")
+                row[name] = mask_secrets(row[name], "generated" if name in ("reason", "diagnosis") else "all")
         return rows
 
     def stored_rows(self, sql: str, *values: Any) -> list[dict[str, Any]]:

@@ -4,12 +4,17 @@ Two texts that differ only in a masked value are twins, so a value that may be t
 """
 
 import re
-from typing import Any
+from typing import Any, Literal
 
 from dedupe_lab.text.normalize import clean
 from dedupe_lab.text.token_shapes import replace_tokens, would_hide_token
 
 SECRET = "[secret]"
+# Plain words after a secret's name, which may be a password or may be what the text is about.
+DOUBTFUL = "[secret?]"
+# What to do with a value that follows a secret's name: mask it, mask it and mark a doubtful one, or mask it only if it
+# looks generated.
+Masking = Literal["all", "marked", "generated"]
 
 _CHOSEN = r"pass(?:word|wd|phrase)|pwd|secret(?:[_-]?key)?|credentials?"
 _ISSUED = r"token|(?:api|access|private|account|auth)[_-]?key"
@@ -29,7 +34,7 @@ _NAMED = [
         rf"(?i)(?:{_NAME}{_QUOTE}|pass(?:word|wd)|[_-]{_NAME}|apikey)[ \t]{{0,3}}(?P<colon>:)[ \t]{{0,3}}"
         rf"(?![:*]){_VALUE}",
         # A bare "token:" is often prose ("Unexpected token: export"), so its value must look generated.
-        r"(?i)(?:token|secret|key):[ \t]{0,3}[\"']?(?=[^\s]{0,200}\d)(?P<value>[\w.~+/=-]{16,})",
+        r"(?i)(?:token|secret|key):[ \t]{0,3}[\"']?(?=\S{0,200}\d)(?=\S{0,200}?[a-z0-9]{14})(?P<value>[\w.~+/=-]{16,})",
         rf"(?i)--(?:\w{{1,20}}-)?{_NAME}[ \t]{{1,3}}(?!-){_VALUE}",
         r"\s(?:-u|--user)[ \t][^\s:]{1,100}:(?P<value>\S+)",
         r"(?:\blogin\b[^\n]{0,200}?\s-p[ \t]|\bmysql\w{0,5}\b[^\n]{0,200}?\s-p)(?P<value>\S+)",
@@ -46,21 +51,23 @@ _COLOUR = re.compile(r"(?:\x1b|\\u001[bB]|\\x1[bB]|\\0?33|\\e|\^\[|#x1B|&#27;|‚ê
 # Not a secret, but what is wrong with one, or the name of the variable that holds it.
 _STATE = re.compile(
     r"(?i:missing|absent|empty|blank|unset|null|nil|none|not?|is|was|true|false|stale|weak|bad|valid|invalid|incorrect"
-    r"|wrong|mismatch|forbidden|unknown|unavailable|too|must|[a-z]{3,12}ed)"
-    r"|\$[A-Z_]+\d?|\$\{.*|\{\{.*|%[A-Z_]+%|<[a-z _-]+>|\[secret\]"
+    r"|wrong|mismatch|forbidden|unknown|unavailable|too|must|undefined|required|expired|revoked|reused|rotated|disabled"
+    r"|malformed|rejected|denied|unauthorized|failed|locked|changed|flag|option|argument|(?:not|is|has|too) [a-z ]+)"
+    r"|\$[A-Z_]+\d?|\$\{[\w.:-]+\}|\$?\{\{.*|%[A-Z_]+%|<[a-z _-]+>|\[secret\??\]"
 )
-_WORD = re.compile(r"[^\W\d_]{1,15}(?:[_-][^\W\d_]{1,15}){0,3}")
+_WORDS = re.compile(r"[^\W\d_]{1,15}(?:[ _-][^\W\d_]{1,15}){0,9}")
+_LONGEST_WORD = 12
 _FURTHER_WORD = re.compile(r" [^\W\d_]+(?![\w=:])")
 _GENERATED = re.compile(r"(?=.*\d)(?=.*[A-Za-z])\S{16,}")
 
 
-def mask_secrets(text: str, is_test_data: bool = False) -> str:
-    """In test data, "right" and "wrong" passwords tell cases apart, so only a value that looks generated is masked."""
+def mask_secrets(text: str, masking: Masking = "all") -> str:
+    """A token with a known shape is masked under any `masking`."""
     if not _COLOUR.search(text):
-        return _masked(text, is_test_data)
+        return _masked(text, masking)
     # A colour code may stand between a name and its value, or inside a token. So a text with a secret loses them.
     plain = _without_colour_codes(text)
-    return text if (masked := _masked(plain, is_test_data)) == plain else masked
+    return text if (masked := _masked(plain, masking)) == plain else masked
 
 
 def _without_colour_codes(text: str) -> str:
@@ -68,10 +75,13 @@ def _without_colour_codes(text: str) -> str:
     return _COLOUR.sub(lambda code: " " * would_hide_token(text, *code.span()), text)
 
 
-def _masked(text: str, is_test_data: bool) -> str:
+def _masked(text: str, masking: Masking) -> str:
     def named(found: re.Match[str]) -> str:
-        is_secret = _is_secret(found) and (not is_test_data or _GENERATED.fullmatch(_bare(found["value"])))
-        return found.string[found.start() : found.start("value")] + SECRET if is_secret else found[0]
+        value = _bare(found["value"])
+        if not _is_secret(found) or (masking == "generated" and not _GENERATED.fullmatch(value)):
+            return found[0]
+        mark = DOUBTFUL if masking == "marked" and _WORDS.fullmatch(value) else SECRET
+        return found.string[found.start() : found.start("value")] + mark
 
     text = replace_tokens(text, SECRET)
     for pattern in _NAMED if _HINTS.search(text.lower()) else ():
@@ -81,18 +91,22 @@ def _masked(text: str, is_test_data: bool) -> str:
 
 def _is_secret(found: re.Match[str]) -> bool:
     name, value = found.string[found.start() : found.start("value")], _bare(found["value"])
-    is_issued = bool(_ENDS_IN_ISSUED.search(name))
-    if _says_nothing_secret(value, is_issued):
+    if _says_nothing_secret(value, name):
         return False
-    # "DEPLOY_TOKEN: revoked" and "Forgot password: email never comes" are sentences. Nobody issues a word as a token.
-    is_word = _WORD.fullmatch(value) and value in (value.lower(), value.upper(), value.capitalize())
-    is_sentence = is_issued or _FURTHER_WORD.match(found.string, found.end())
-    return not (found.groupdict().get("colon") and is_word and is_sentence)
+    # "Forgot password: email never comes" is a sentence.
+    is_sentence = found.groupdict().get("colon") and _FURTHER_WORD.match(found.string, found.end())
+    return not (is_sentence and _are_plain_words(value))
 
 
-def _says_nothing_secret(value: str, is_issued: bool) -> bool:
-    """`max_token=4096` is a count."""
-    return not value or bool(_STATE.fullmatch(value)) or (is_issued and value.isdigit() and len(value) < 8)
+def _says_nothing_secret(value: str, name: str) -> bool:
+    """Nobody issues a word or a small number as a token: `DEPLOY_TOKEN: timeout`, `max_token=4096`."""
+    is_too_plain = _are_plain_words(value) or (value.isdigit() and len(value) < 8)
+    return not value or bool(_STATE.fullmatch(value)) or (is_too_plain and bool(_ENDS_IN_ISSUED.search(name)))
+
+
+def _are_plain_words(value: str) -> bool:
+    is_evenly_cased = value in (value.lower(), value.upper(), value.capitalize())
+    return bool(_WORDS.fullmatch(value)) and is_evenly_cased and max(map(len, value.split())) <= _LONGEST_WORD
 
 
 def _bare(value: str) -> str:
@@ -103,24 +117,24 @@ def is_secret_field(name: str) -> bool:
     return bool(_SECRET_FIELD.search(name))
 
 
-def mask_nested_secrets(value: Any, is_test_data: bool = False) -> Any:
+def mask_nested_secrets(value: Any, masking: Masking = "all") -> Any:
     """The same, through lists and objects. A field that is named like a secret is masked whole."""
     if isinstance(value, str):
-        return mask_secrets(value, is_test_data)
+        return mask_secrets(value, masking)
     if isinstance(value, list):
-        return [mask_nested_secrets(item, is_test_data) for item in value]
+        return [mask_nested_secrets(item, masking) for item in value]
     if not isinstance(value, dict):
         return value
     return {
         replace_tokens(str(name), SECRET): (
-            SECRET if _holds_secret(str(name), item) else mask_nested_secrets(item, is_test_data)
+            SECRET if _holds_secret(str(name), item) else mask_nested_secrets(item, masking)
         )
         for name, item in value.items()
     }
 
 
 def _holds_secret(name: str, value: Any) -> bool:
-    return is_secret_field(name) and not _says_nothing_secret(str(value), bool(_ENDS_IN_ISSUED.search(name)))
+    return is_secret_field(name) and not _says_nothing_secret(str(value), name)
 
 
 def stored_note(text: str | None) -> str | None:

@@ -3,12 +3,16 @@
 import re
 
 _PREFIXES = r"""
-    gh[pousr]_ github_pat_ gl(?:pat|ptt|rtr?|dt|ft|wt|cbt|imt|oas|soat|ffct|agent)- GR1348941 ATBB BBDC- CCIPAT_
-    AIza GOCSPX- ya29\. xox[a-z]- xapp- sk- [sr]k_(?:live|test)_ whsec_ sq0[a-z]{3}- shp(?:at|ss|ca|pa)_
-    npm_ pypi- rubygems_ CLOJARS_ dckr_[op]at_ SWM(?:TKN|KEY)-1- AKCp cmVmdGtu sq[apu]_ sgp_ PMA[KT]- CFPAT-
-    hf_ gsk_ xai- pplx- tvly- llx- r8_ lsv2_ tgp_v1_ ABSK bedrock-api-key- dapi(?=[0-9a-f]{32})
-    do[oprs]_v1_ HRKU- cf(?:at|ut|k)_ pul- pscale_ sbp_ vcp_ nfp_ tskey- dnkey- akab- hv[sbr]\. dp\.[a-z]{2,5}\.
-    ops_ AGE-SECRET-KEY- gl(?:c|sa)_ sntry[su]_ NR(?:AK|BR|II|JS)- lin_api_ ntn_ figd_ xkeysib- IGQVJ
+    github_pat_ gl(?:pat|ptt|rtr?|dt|ft|wt|cbt|imt|oas|soat|ffct|agent)- GR1348941 ATBB BBDC- CCIPAT_ AIza GOCSPX-
+    ya29\. xox[abeprs]- xapp-\d- [sr]k_(?:live|test)_ whsec_ sq0[a-z]{3}- CLOJARS_ dckr_[op]at_ SWM(?:TKN|KEY)-1- AKCp
+    cmVmdGtu PMA[KT]- CFPAT- tgp_v1_ ABSK do[oprs]_v1_ HRKU- tskey- dnkey- hv[sbr]\.(?=CA|AA) ops_eyJ AGE-SECRET-KEY-
+    sntry[su]_ NR(?:AK|BR|II|JS)- lin_api_ figd_ xkeysib- IGQVJ sk-(?:ant|proj|or|svcacct)-
+""".split()
+# These also start ordinary names, such as hf_model_v2_large, so a long run without a break must follow.
+_COMMON_PREFIXES = r"""
+    gh[pousr]_ sk- shp(?:at|ss|ca|pa)_ npm_ pypi- rubygems_ sq[apu]_ sgp_ hf_ gsk_ xai- pplx- tvly- llx- r8_ lsv2_
+    bedrock-api-key- dapi(?=[0-9a-f]{32}) cf(?:at|ut|k)_ pul- pscale_ sbp_ vcp_ nfp_ hv[sbr]\. dp\.[a-z]{2,5}\.
+    gl(?:c|sa)_ ntn_
 """.split()
 _WHOLE = (
     r"(?:AKIA|ASIA)[A-Z0-9]{16}",
@@ -21,8 +25,7 @@ _WHOLE = (
     r"hooks\.slack\.com/services/[\w/]{20,}",
     r"discord(?:app)?\.com/api/webhooks/[\w/-]{40,}",
 )
-# A long run without a break, or digits among capitals, tells a token from "sk-learn-compatible-estimator".
-_GENERATED = r"(?=[\w-]{0,200}?(?:[A-Za-z0-9]{20}|\d{8}|\d[a-z_-]{0,20}[A-Z]|[A-Z][a-z_-]{0,20}\d|(?:[a-z][A-Z]{2})))"
+_UNBROKEN = r"(?=[\w-]{0,24}?[A-Za-z0-9]{20})"
 # Some tokens go on after a dot, as GitHub's that hold a JWT do.
 _BODY = r"[\w-]{16,}(?:\.[\w-]{8,})*={0,2}"
 # A token may follow a letter if that ends an escape: a colour code in any spelling, \n, or %20.
@@ -30,7 +33,8 @@ _START = (
     r"(?:(?<![A-Za-z0-9])|(?<=[\d\[][mK])|(?<=\(B)|(?<=\\[nrt])|(?<=%[0-9A-Fa-f]{2})|(?<=\\x[0-9a-f]{2})"
     r"|(?<=\\u00[0-9A-Fa-f]{2}))"
 )
-_TOKEN = re.compile(rf"{_START}(?:(?:{'|'.join(_PREFIXES)}){_GENERATED}{_BODY}|{'|'.join(_WHOLE)})", re.ASCII)
+_PREFIX = f"(?:{'|'.join(_PREFIXES)}|(?:{'|'.join(_COMMON_PREFIXES)}){_UNBROKEN})"
+_TOKEN = re.compile(f"{_START}(?:{_PREFIX}{_BODY}|{'|'.join(_WHOLE)})", re.ASCII)
 _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----[\s\S]*?(?:-----END [A-Z ]{0,50}-----|\Z)"
 )

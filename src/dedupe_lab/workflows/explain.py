@@ -77,7 +77,7 @@ def explain(engine: Engine, ours: Placed, theirs: Placed | None = None) -> Expla
         policy=f"{policy.label} (id {policy.id}, text version {policy.text_version})",
         model=policy.model,
         adapter=policy.adapter,
-        masked_text=mask_secrets(decision.text, engine.kind.is_test_data),
+        masked_text=mask_secrets(decision.text, engine.kind.masking),
         unread_characters=decision.unread_characters,
         matched=_with_group(decision.match) if decision.match else None,
         runner_up=_with_group(decision.runner_up) if decision.runner_up else None,
@@ -100,7 +100,7 @@ def _values(profile: Profile[Any]) -> dict[str, Any]:
 
 def _with_group(match: Match) -> str:
     likely = "" if match.likelihood is None else f", likelihood {match.likelihood:.0%}"
-    return f"{mask_secrets(describe(match), is_test_data=True)} (in {match.group_id}{likely})"
+    return f"{mask_secrets(describe(match), 'generated')} (in {match.group_id}{likely})"
 
 
 def _about_pair(explanation: Explanation, engine: Engine, ours: Placed, theirs: Placed) -> Explanation:

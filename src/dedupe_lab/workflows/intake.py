@@ -45,10 +45,10 @@ class IngestResult(OneRow):
 
 
 class Intake:
-    """Other processes may decide this one's records, and this one theirs. Each decision is counted by one of them.
+    """Other processes may decide this one's records, and this one theirs.
 
-    An ingest answers for the records that it queued, as its gates must, and for those that it found waiting. Pollers
-    share their source, so each of them counts what it decided itself.
+    An ingest answers for the records that it queued, as its gates must, and for those that it found waiting and decided.
+    Pollers share their source, so each of them counts what it decided itself.
     """
 
     def __init__(

@@ -1,4 +1,4 @@
-"""Writes processed records: their fields, and the texts built from them. The file reads back as the same records."""
+"""Writes processed records: their fields, and the texts built from them. The file can be read as a source."""
 
 import json
 from collections.abc import Iterator

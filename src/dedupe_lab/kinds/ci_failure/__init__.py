@@ -67,6 +67,7 @@ class CiFailure(Kind[Signature]):
     twins = "an identical failure"
     relies_on_vectors = False
     is_keyed_by_masked_text = True
+    masking = "all"
 
     def complete(self, fields: dict[str, Any]) -> dict[str, Any]:
         if not (fields["errors"] or fields["log"] or fields["failed_steps"]):

@@ -79,7 +79,8 @@ class CucumberCase(Kind[Behaviour]):
     text_versions = (1, 2)
     revision = 2
     relies_on_vectors = False
-    is_test_data = True
+    # Their passwords are made up, and tell one scenario from another.
+    masking = "generated"
 
     def complete(self, fields: dict[str, Any]) -> dict[str, Any]:
         if "parsed_scenario" not in fields:
