@@ -226,19 +226,20 @@ def test_retry_after_lengthens_the_wait(service, waits):
         lambda good: {"data": good["data"][:-1]},
         lambda good: {"data": [item | {"embedding": [float("nan")] * 64} for item in good["data"]]},
         lambda good: {"data": [item | {"embedding": [0.5] * 8} for item in good["data"]]},
-        lambda good: {"data": [item | {"index": 0} for item in good["data"]]},
+        lambda good: {"data": [item | {"index": 9} for item in good["data"]]},
         lambda good: time.sleep(1),
     ],
     ids=["error", "not json", "short", "nan", "dimensions", "indexes", "time-out"],
 )
 def test_an_outage_queues_and_logs_and_creates_nothing(service, cli, fault, monkeypatch):
     dl.ingest(many(1), "s.duckdb", model=STUB)
-    service.faults = [fault]
+    service.faults = [fault] * 2
     with monkeypatch.context() as patch:
         patch.setenv("DEDUPE_LAB_SERVICE_TIMEOUT", "0.5")
         run = cli("ingest", write_jsonl("p.jsonl", many(4)), "--store", "s.duckdb")
     assert run.status == 3 and run.events("embedding_unavailable")[0]["queued"] == 3
     assert len(dl.open_store("s.duckdb").suggestions()) == 1
+    service.faults = []
     assert dl.ingest([], "s.duckdb").created == 3
 
 
@@ -261,15 +262,18 @@ def test_a_refusal_is_reported_at_once_without_the_key(service, cli, monkeypatch
     assert dl.ingest([], "s.duckdb").created == 2
 
 
-@pytest.mark.parametrize("status", [400, 500])
+@pytest.mark.parametrize("status", [400, 403, 500, b"no vector"])
 def test_a_text_that_a_service_always_refuses_is_set_aside_and_the_queue_goes_on(service, cli, store, status):
     service.refused = {"poison": status}
     records = [*many(2), pattern("bad", "poison " * 100), pattern("again", many(1)[0]["trigger_condition"])]
     run = cli("ingest", write_jsonl("p.jsonl", records), "--store", store, "--model", STUB, "--format", "jsonl")
     assert run.status == 3 and (run.rows[0]["set_aside"], run.rows[0]["queued"], run.rows[0]["merged"]) == (1, 0, 1)
     [reject] = dl.open_store(store).rejects()
-    assert (reject["record_id"], reject["row"]) == ("bad", 3) and str(status) in decided(store)[2]["reason"]
-    assert cli("store", "replay", "--store", store).status == 0 and not broken_invariants(store)
+    assert (reject["record_id"], reject["row"]) == ("bad", 3) and "refused" in decided(store)[2]["reason"]
+    assert cli("store", "replay", "--store", store).status == 0 and len(dl.open_store(store).rejects()) == 1
+    service.refused = {}
+    assert cli("store", "replay", "--store", store).status == 0 and not dl.open_store(store).rejects()
+    assert not broken_invariants(store)
 
 
 @pytest.mark.parametrize(("faults", "queued"), [([500] * 50, 3), ([500, None, 500, None, 500, None], 0)])

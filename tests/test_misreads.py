@@ -32,10 +32,10 @@ def put(name, text):
     return name
 
 
-@pytest.mark.parametrize("header", ["id,text,steps", "id,text,log", "id,errors,steps"])
+@pytest.mark.parametrize("header", ["id,text,steps", "id,text,log", "id,errors,steps", "id,body,steps"])
 def test_when_two_kinds_fit_the_user_is_asked(cli, header):
     run = cli("ingest", put("t.csv", TICKETS.replace("id,text,steps", header)), "--store", "s.duckdb")
-    assert run.status == 2 and run.err.count("--kind") == 2 and not Path("s.duckdb").exists()
+    assert run.status == 2 and "two kinds" in run.err and not Path("s.duckdb").exists()
 
 
 def test_the_kind_and_columns_that_were_chosen_are_said(cli):
@@ -71,6 +71,11 @@ def test_an_open_quote_does_not_swallow_rows(prepared, later):
     run, rows = prepared(put("t.csv", f'id,text\n1,"Cannot print, again\n2,Cannot log in\n{later}\n4,Too slow\n'))
     assert run.status in (2, 3) and "line 2" in run.err and "quote" in run.err
     assert rows is None or [row["id"] for row in rows] == ["4"]
+
+
+def test_lines_that_may_be_rows_draw_a_warning(prepared):
+    run, rows = prepared(put("t.csv", 'owner,text\nann,"Cannot print\nbob,Too slow\ncy,A screen of 24"\n'))
+    assert run.status == 0 and len(rows) == 1 and "line 2 takes in the lines up to 4" in run.err
 
 
 def test_a_value_of_several_lines_is_still_read(prepared):

@@ -44,6 +44,10 @@ def test_a_token_after_a_colour_code_or_an_escape_is_masked(cli, before):
         "\x1b[1mpassword\x1b[0m=\x1b[31mZq7Zq7Zq7",
         "postgres://app:Zq7Zq7Zq7/x@db/app",
         "DB_PASSWORD: Zq7Zq7Zq7 was refused",
+        "DB_PASSWORD_PROD=Zq7Zq7Zq7Zq7",
+        "SMTP_PASS=Zq7Zq7Zq7Zq7",
+        "my password is Zq7Zq7Zq7Zq7",
+        f"| user | password |\n| ann | {TAIL} |",
         "<password>Zq7Zq7Zq7</password>",
     ],
 )
@@ -75,7 +79,12 @@ def test_what_is_no_secret_stays(text):
 @pytest.mark.parametrize(
     "row",
     [
-        pattern("a", f"The reply showed {TOKEN}", title=TOKEN, reproduction_context={"api_key": TAIL}),
+        pattern(
+            "a",
+            f"The reply showed {TOKEN}",
+            title=TOKEN,
+            reproduction_context={"api_key": TAIL, "env": [{"name": "PASSWORD", "value": TAIL}]},
+        ),
         {"id": f"call-{TOKEN}", "text": f"I pasted {TOKEN}, and password={TAIL}", "note": TOKEN},
         {"id": "a", "summary": "Log in", "steps": [f'Given the token "{TOKEN}"']},
         failure("a", f"error: {TOKEN}"),
@@ -109,9 +118,16 @@ def test_the_states_of_a_secret_are_different_failures(cli, states):
 
 @pytest.mark.parametrize("shape", ["Reset password: {}", "fetch with credentials='{}' fails", "DB_PASSWORD={}"])
 def test_records_that_differ_in_a_masked_word_do_not_merge(cli, shape):
-    rows = [{"id": id_, "text": shape.format(word)} for id_, word in enumerate(["Unlimited", "crash", "crash"])]
+    rows = [{"id": id_, "text": shape.format(word)} for id_, word in enumerate(["Unlimited", "4040", "4040"])]
     assert "2 new groups, 1 merged" in cli("ingest", write_jsonl("t.jsonl", rows), "--store", "s.duckdb").out
     assert "Unlimited" not in cli("suggestions", "list", "--store", "s.duckdb").out
+
+
+def test_a_row_with_too_many_cells_is_kept_without_its_secret(cli):
+    Path("t.csv").write_text(f"id,text,password\n1,hello, there,{TAIL}\n2,hello,x\n")
+    cli("ingest", "t.csv", "--store", "s.duckdb")
+    [reject] = dl.open_store("s.duckdb").rejects()
+    assert "hello" in reject["content"] and not leaks(reject["content"])
 
 
 def test_made_up_passwords_still_tell_scenarios_apart(cli):

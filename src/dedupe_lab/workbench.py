@@ -1,21 +1,27 @@
 """What the notebooks call."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Unpack
 
+import pandas
+
 from dedupe_lab.api.options import LibraryOptions, lists_options, named
 from dedupe_lab.core.addresses import is_address
 from dedupe_lab.core.resources import bundled
-from dedupe_lab.core.settings import load_settings
+from dedupe_lab.core.settings import load_settings, located
+from dedupe_lab.core.tables import counted
 from dedupe_lab.evaluation import labelling
+from dedupe_lab.evaluation import spot_check as spot_checks
 from dedupe_lab.evaluation import study as studies
 from dedupe_lab.evaluation.calibrate import calibrate
+from dedupe_lab.evaluation.label_book import LabelBook
 from dedupe_lab.evaluation.study import Study
+from dedupe_lab.reports.blocks import Listing
+from dedupe_lab.reports.charts import new_chart
 from dedupe_lab.reports.labeller import Labeller
-from dedupe_lab.reports.sections import errors
 from dedupe_lab.reports.sections.calibration import CalibrationReport
 from dedupe_lab.reports.sections.comparison import Comparison
 from dedupe_lab.reports.sections.errors import Errors
@@ -27,7 +33,7 @@ from dedupe_lab.reports.sections.thresholds import ThresholdSweep
 from dedupe_lab.reports.sections.training import TrainingReport
 from dedupe_lab.review import audit
 from dedupe_lab.review.sheets import Judged
-from dedupe_lab.sources.readers import Source, is_path
+from dedupe_lab.sources.readers import Source
 from dedupe_lab.training.train import train
 from dedupe_lab.workflows.adoption import open_database, store_engine
 from dedupe_lab.workflows.ingest import ingest
@@ -43,17 +49,13 @@ __all__ = [
     "audit_merges",
     "calibration",
     "label_pairs",
+    "new_chart",
     "open_study",
+    "show",
     "spot_check",
     "store_health",
     "training",
 ]
-
-
-def _located(path: Any) -> Any:
-    """JupyterLab runs a notebook in its own folder, and papermill where it was started. A path may be from either."""
-    inside = is_path(path) and Path.cwd().name == "notebooks" and not is_address(str(path)) and not Path(path).exists()
-    return Path("..", path) if inside and not str(path).startswith("..") and path not in ("guarded", "cosine") else path
 
 
 @lists_options(LibraryOptions)
@@ -64,11 +66,29 @@ def open_study(dataset: Source, *, seed: int = 0, **settings: Unpack[LibraryOpti
         dataset: A folder of records with their labels, a records file, dicts or a frame.
         seed: Seeds the random choices.
     """
-    return studies.open_study(_located(dataset), seed, **named(settings) | {"policy": _located(settings.get("policy"))})
+    return studies.open_study(located(dataset), seed, **named(settings) | {"policy": located(settings.get("policy"))})
 
 
 def spot_check(study: Study, sheet: str | Path, count: int = 50) -> str:
-    return errors.spot_check(study, _located(sheet), count)
+    """Write a seeded sheet of decisions or, once it has verdicts, say how many of them are right.
+
+    Args:
+        study: A data set under a policy.
+        sheet: The CSV file.
+        count: How many decisions to draw.
+    """
+    return spot_checks.spot_check(study, Path(located(sheet)), count)
+
+
+def show(frame: pandas.DataFrame) -> Listing:
+    """A frame with no row or text cut short. On a report's page, it filters and sorts.
+
+    Args:
+        frame: Any frame. An index that has a name becomes a column.
+    """
+    flat = frame.reset_index(drop=not any(frame.index.names))
+    cells = flat.astype(object).where(flat.notna(), None).rename(columns=str)
+    return Listing.of(cells.to_dict("records"), list(cells.columns))
 
 
 def calibration(
@@ -80,7 +100,7 @@ def calibration(
     force: bool = False,
 ) -> CalibrationReport:
     """Calibrate and write the policy file or, without `refit`, describe the one that is there."""
-    path = Path(_located(policy_file))
+    path = Path(located(policy_file))
     if refit:
         study.check_policy_file("calibrate", path, force)
         calibrate(study, max_false_merge_rate, verifier).save(path, force)
@@ -96,29 +116,50 @@ def training(study: Study, policy_file: str | Path, steps: int | None = None, fo
         steps: How long to train. The default depends on the number of labels.
         force: Replace a file that was edited, or written by anything else.
     """
-    path = Path(_located(policy_file))
+    path = Path(located(policy_file))
     study.check_policy_file("train", path, force)
     result = train(study, steps)
     result.save(path, force)
     return TrainingReport(result)
 
 
-def label_pairs(study: Study, count: int = 30, random_merges: bool = False, actor: str | None = None) -> Labeller:
-    def save(judged: Sequence[Judged]) -> str:
-        saved = labelling.save_verdicts(study.dataset, judged, study.settings.acting(actor))
-        return f"Saved {saved.added} verdicts in {saved.path}."
+def label_pairs(
+    study: Study,
+    count: int = 30,
+    random_merges: bool = False,
+    actor: str | None = None,
+    judge: str | Callable[[str, str], Any] | None = None,
+) -> Labeller:
+    """Buttons and keys that label pairs, and save each verdict at once.
 
-    return Labeller((labelling.random_merges if random_merges else labelling.informative_pairs)(study, count), save)
+    Args:
+        study: A data set under a policy.
+        count: How many pairs to draw.
+        random_merges: Draw merges at random, for a bound, and not the closest calls.
+        actor: Who the labels are recorded for.
+        judge: Proposes a label for each pair: a function of two texts, "MODULE:FUNCTION" or "llm".
+    """
+    book = LabelBook(study.dataset, study.settings.acting(actor))
+
+    def save(judged: Sequence[Judged]) -> str:
+        saved = book.save(judged)
+        return f"{saved.path} has {counted(saved.total, 'label')}."
+
+    sheet = (labelling.random_merges if random_merges else labelling.informative_pairs)(study, count)
+    return Labeller(labelling.with_proposals(sheet, study, named({"judge": judge})["judge"]) if judge else sheet, save)
 
 
 def audit_merges(store: str | Path, count: int = 30, actor: str | None = None, seed: int = 0) -> Labeller:
-    settings = load_settings(store=_located(store))
+    settings = load_settings(store=located(store))
     database = open_database(settings)
 
     def save(judged: Sequence[Judged]) -> str:
-        count, live = audit.record_verdicts(database, judged, settings.acting(actor)), audit.report(database)[0]
-        return f"Saved {count} verdicts." + (
-            f" The live false-merge rate is at most {live['bound']:.1%}." if live["bound"] else ""
+        audit.record_verdicts(database, judged, settings.acting(actor))
+        live = audit.report(database)[0]
+        return (
+            f"The rate among {live['covered']:,} covered merges is at most {live['bound']:.1%}."
+            if live["bound"]
+            else ""
         )
 
     return Labeller(audit.draw(database, store_engine(database, settings), count, audit.RECENT_DAYS, seed), save)
@@ -126,11 +167,14 @@ def audit_merges(store: str | Path, count: int = 30, actor: str | None = None, s
 
 def store_health(store: str | Path | None = None) -> StoreHealth:
     """With no store here or in the settings, the sample patterns are ingested into a scratch one, to show the page."""
-    settings = load_settings(store=_located(store))
-    if settings.store is None:
+    settings = load_settings(store=located(store))
+    # A new workspace names a store that is not there yet.
+    if settings.store is None or not (
+        store or is_address(settings.store) or Path(settings.store).expanduser().exists()
+    ):
         settings = load_settings(store=Path(_scratch().name, "sample.duckdb"))
         ingest([bundled("data") / "raw" / "failure_patterns.jsonl"], settings)
-        print("No store was named, so this shows the sample patterns.")
+        print("There is no store yet, so this shows the sample patterns.")
     return StoreHealth(settings)
 
 

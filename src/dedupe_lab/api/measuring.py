@@ -18,7 +18,7 @@ from dedupe_lab.core.errors import InputError
 
 if TYPE_CHECKING:
     from dedupe_lab.evaluation.calibrate import Calibration
-    from dedupe_lab.reports.evaluate import Report
+    from dedupe_lab.reports.publishing import Report
     from dedupe_lab.training.train import OnStep, Training
 
 

@@ -80,6 +80,7 @@ def audit(
     form: Format = "table",
 ) -> None:
     """Sample recent merges, take verdicts, and bound the live false-merge rate."""
+    from dedupe_lab.review.audit import coverage
     from dedupe_lab.workflows.adoption import OUTDATED, is_outdated
 
     store = opened(flags)
@@ -91,6 +92,8 @@ def audit(
     report = store.audit(None if out else verdicts, actor=actor)
     if report and not out and not report[0]["judged"]:
         output.say("This policy has no verdicts yet. Draw a sample with --out sheet.csv.")
+    if report and report[0]["judged"]:
+        output.say(coverage(report[0]))
     if report and is_outdated(store.policy):
         output.say(OUTDATED)
     output.print_table(report, form)

@@ -126,11 +126,7 @@ def calibrate(
         output.say(f"warning: {warning}")
     if form == "table":
         print(
-            "\n".join(
-                filter(
-                    None, [result.summary, result.verifier, f"Tuned the {result.tuned}. Assumes: {result.assumptions}"]
-                )
-            )
+            "\n".join(filter(None, [result.summary, result.verifier, result.promise, f"Assumes: {result.assumptions}"]))
         )
         print(f"Wrote {out}" + (f" and {folder / 'index.html'}." if folder else "."))
     else:
@@ -167,25 +163,26 @@ def _study(flags: Flags, dataset: str, seed: int = 0) -> "Study":
 
 
 @labels.command()
-@takes(*POLICY, *READING)
+@takes(*(name for name in POLICY if name != "judge"), *READING)
 def draw(
     flags: Flags,
     dataset: DatasetArgument,
     out: Annotated[Path, Option(help="The CSV file to write.")],
     size: Annotated[int, Option(min=1, help="Pairs to draw.")] = 50,
     random: Annotated[bool, Option("--random", help="Random merges, for a bound, not the closest calls.")] = False,
+    judge: Annotated[str | None, Option(help="Proposes a label for each pair: MODULE:FUNCTION, or llm.")] = None,
     seed: Seed = 0,
     force: Force = False,
 ) -> None:
     """Write a sheet of pairs to judge."""
-    from dedupe_lab.evaluation.labelling import informative_pairs, random_merges
+    from dedupe_lab.evaluation.labelling import informative_pairs, random_merges, with_proposals
     from dedupe_lab.review.sheets import sheet_writer
 
     study = _study(flags, dataset, seed)
     writer = sheet_writer("labels draw", force, study.dataset.files, study.settings)
     writer.check(out)
     sheet = (random_merges if random else informative_pairs)(study, size)
-    sheet.save_csv(out, writer)
+    (with_proposals(sheet, study, judge) if judge else sheet).save_csv(out, writer)
     print(f"Wrote {len(sheet)} pairs to {out}. Put same or different under verdict, then run `labels import`.")
 
 
@@ -195,16 +192,19 @@ def import_verdicts(
     flags: Flags,
     dataset: DatasetArgument,
     sheet: Annotated[Path, Argument(help="A sheet or spot check whose verdict column is filled.")],
+    take_proposals: Annotated[
+        bool, Option("--take-proposals", help="Give a blank verdict the judge's, marked as its own.")
+    ] = False,
     actor: Actor = None,
     form: Format = "table",
 ) -> None:
     """Save a sheet's verdicts as the next version of the pairs."""
-    from dedupe_lab.evaluation.labelling import save_verdicts
+    from dedupe_lab.evaluation.label_book import LabelBook
     from dedupe_lab.review.sheets import read_verdicts
 
     study = _study(flags, dataset)
-    judged = list(read_verdicts(sheet, ("a", "b")))
-    output.print_one(save_verdicts(study.dataset, judged, study.settings.acting(actor)), form)
+    judged = list(read_verdicts(sheet, ("a", "b"), take_proposals))
+    output.print_one(LabelBook(study.dataset, study.settings.acting(actor)).save(judged), form)
 
 
 @data.command()

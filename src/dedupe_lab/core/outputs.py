@@ -46,7 +46,7 @@ class Writer:
         """Raises InputError if the file may not be written. Call it before the work, too."""
         self._check_protected(path)
         target = _target(path)
-        if target.exists() and not target.is_file():
+        if any(one.exists() and not one.is_file() for one in (path, target)):
             raise InputError(f"{path} is {'a folder' if target.is_dir() else 'not a regular file'}; name a file")
         if not target.exists() or not target.stat().st_size or self.owns(path):
             return

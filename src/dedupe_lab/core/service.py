@@ -16,14 +16,14 @@ RETRIES = 3
 LONGEST_WAIT_SECONDS = 120
 
 
-class Throttled(ServiceUnavailable):
+class Busy(ServiceUnavailable):
+    """The service says that it takes no requests for now, whatever they hold."""
+
+
+class Throttled(Busy):
     def __init__(self, message: str, retry_after: float) -> None:
         super().__init__(message)
         self.retry_after = retry_after
-
-
-class Crashed(ServiceUnavailable):
-    """The service failed while it handled the request, which may be the request's doing."""
 
 
 class Refused(InputError):
@@ -82,16 +82,19 @@ class Service:
         answered = f"{self.address} answered {reply.status_code}"
         retry_after = max(0.0, _seconds(reply.headers.get("Retry-After", "")))
         if reply.status_code in (401, 403):
-            raise InputError(f"{answered}: check the key in {self._key_variable}")
+            # A firewall answers 403 to a text that it dislikes.
+            raise (Refused if reply.status_code == 403 else InputError)(
+                f"{answered}: check the key in {self._key_variable}"
+            )
         if reply.status_code == 429 and "insufficient_quota" in reply.text:
             raise InputError(f"{answered}: the key's quota is used up (insufficient_quota): {self._detail(reply)}")
-        if reply.status_code in (500, 502):
-            raise Crashed(answered)
         if (
             reply.status_code == 429 or (reply.status_code == 503 and retry_after)
         ) and retry_after <= LONGEST_WAIT_SECONDS:
             raise Throttled(answered, retry_after)
-        if reply.status_code in (408, 429) or reply.is_server_error:
+        if reply.status_code in (429, 503):
+            raise Busy(answered)
+        if reply.status_code == 408 or reply.is_server_error:
             raise ServiceUnavailable(answered)
         if not reply.is_success:
             raise (Refused if reply.status_code in (400, 413, 422) else InputError)(

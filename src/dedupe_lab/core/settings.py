@@ -16,6 +16,7 @@ from pydantic_settings import (
     SettingsError,
 )
 
+from dedupe_lab.core.addresses import is_address
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.patterns import checked_patterns
 
@@ -46,7 +47,7 @@ def _paths(given: Any) -> Any:
 
 
 DEFAULT_MODEL = "all-MiniLM-L6-v2"
-SETTINGS_FILE = Path("dedupe-lab.toml")
+_PATH_SETTINGS = ("store", "policy", "rules", "cache_dir", "model", "passing_logs")
 
 SuggestionType = Literal["eval", "guardrail", "runbook"]
 NO_OWN_RULES = {"text_style": "auto", "incidental_patterns": (), "deciding_patterns": (), "equal_fields": ()}
@@ -54,6 +55,43 @@ OWN_RULES = tuple(NO_OWN_RULES)
 Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
 Patterns = Annotated[Names, AfterValidator(checked_patterns)]
 _DEFAULT_TYPES: dict[str, SuggestionType] = {"runaway_loop": "guardrail", "infrastructure_error": "runbook"}
+
+
+def project_folder() -> Path:
+    """The working folder or, since JupyterLab runs a notebook where it lies, the one above `notebooks`."""
+    parts = Path.cwd().parts
+    is_inside = "notebooks" in parts and not Path("dedupe-lab.toml").is_file()
+    return Path(*[".."] * (parts[::-1].index("notebooks") + 1)) if is_inside else Path()
+
+
+def located(path: Any) -> Any:
+    """A path in a notebook's parameters starts at the project's folder, unless it is there from the working one."""
+    is_plain = isinstance(path, str | os.PathLike) and not is_address(str(path)) and path not in ("guarded", "cosine")
+    is_elsewhere = (
+        is_plain and project_folder() != Path() and not (Path(path).exists() or str(path).startswith(("~", "..")))
+    )
+    return project_folder() / path if is_elsewhere else path
+
+
+def settings_file() -> Path:
+    return project_folder() / "dedupe-lab.toml"
+
+
+def _from_file() -> dict[str, Any]:
+    """Its paths start at its own folder."""
+    file = settings_file()
+    given = tomllib.loads(file.read_text("utf-8-sig")) if file.is_file() else {}
+
+    def from_its_folder(name: str, value: Any) -> Any:
+        if isinstance(value, list):
+            return [from_its_folder(name, item) for item in value]
+        if not isinstance(value, str) or value.startswith("~") or is_address(value) or file.parent == Path():
+            return value
+        is_a_name = name in ("policy", "model") and not (file.parent / value).exists()
+        return value if is_a_name else str(file.parent / value)
+
+    named = {name.replace("-", "_").lower(): value for name, value in given.items()}
+    return {name: from_its_folder(name, value) if name in _PATH_SETTINGS else value for name, value in named.items()}
 
 
 def _default_cache_dir() -> Path:
@@ -129,7 +167,7 @@ class Settings(BaseSettings):
     @property
     def files(self) -> list[Path]:
         """The files that the settings come from or name, which no output may replace."""
-        named = [SETTINGS_FILE, self.policy, self.rules, *self.passing_logs]
+        named = [settings_file(), self.policy, self.rules, *self.passing_logs]
         return [Path(name) for name in named if name]
 
     def tolerates(self, set_aside: int, read: int) -> bool:
@@ -148,9 +186,7 @@ class Settings(BaseSettings):
         dotenv_settings: PydanticBaseSettingsSource,
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
-        from_file = tomllib.loads(SETTINGS_FILE.read_text("utf-8-sig")) if SETTINGS_FILE.is_file() else {}
-        named = {name.replace("-", "_").lower(): value for name, value in from_file.items()}
-        return init_settings, env_settings, InitSettingsSource(settings_cls, named)
+        return init_settings, env_settings, InitSettingsSource(settings_cls, _from_file())
 
 
 def load_settings(**flags: Any) -> Settings:
@@ -162,7 +198,7 @@ def load_settings(**flags: Any) -> Settings:
     try:
         return Settings(**given)
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{SETTINGS_FILE}: {error}") from None
+        raise InputError(f"{settings_file()}: {error}") from None
     except SettingsError as error:
         raise InputError(f"{error}: a list or table in a DEDUPE_LAB_* variable is written as JSON") from None
     except ValidationError as error:
@@ -175,3 +211,9 @@ def load_settings(**flags: Any) -> Settings:
         if first["type"] == "value_error" and name in (*OWN_RULES, "field_paths"):
             raise InputError(f"setting {name}: {first['ctx']['error']}") from None
         raise InputError(f"setting {name} = {first['input']!r}: {first['msg'].lower()}") from None
+
+
+def as_toml(name: str, value: Any) -> str:
+    """A line for dedupe-lab.toml. For a setting that is a list, `value` is one item."""
+    written = f"'{value}'" if isinstance(value, str) else f"{value:g}"
+    return f"{name} = [{written}]" if name.endswith(("_patterns", "_fields")) else f"{name} = {written}"

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, Any, Self, TextIO
 
 from markupsafe import Markup, escape
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 Row = Mapping[str, Any]
 
 TO_CSV = "to_csv"
-_MOST_COLUMNS = 0.7
+_MOST_COLUMNS = 0.55
 _ROWS_SHOWN = 60
 # Ids and figures are not broken across lines.
 _UNBROKEN = 24
@@ -40,7 +40,7 @@ class Table:
     rows: tuple[Row, ...]
 
     @classmethod
-    def of(cls, rows: Iterable[Row], columns: Sequence[str] = ()) -> "Table":
+    def of(cls, rows: Iterable[Row], columns: Sequence[str] = ()) -> Self:
         listed = list(rows)
         names = tuple(columns or dict.fromkeys(name for row in listed for name in row))
         return cls(names, tuple(MappingProxyType({name: row.get(name) for name in names}) for row in listed))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from dedupe_lab.core.errors import ServiceUnavailable
-from dedupe_lab.core.service import Crashed, Refused, Service
+from dedupe_lab.core.service import Busy, Refused, Service
 from dedupe_lab.embedding.encoder import Encoded, Vectors
 from dedupe_lab.text.secrets import mask_secrets
 
@@ -26,7 +26,9 @@ class RemoteEncoder:
     def encode(self, texts: Sequence[str]) -> Encoded:
         try:
             return self._request(texts, _MOST_CHARACTERS)
-        except (Refused, Crashed):
+        except Busy:
+            raise
+        except (Refused, ServiceUnavailable):
             # One text may be the cause, and it must not hold up the queue for ever.
             self._probe()
         parts = [self._alone(text) for text in texts]
@@ -48,7 +50,9 @@ class RemoteEncoder:
         for characters in (*[length] * _TRIES, *shorter):
             try:
                 return self._request([text], characters)
-            except (Refused, Crashed) as error:
+            except Busy:
+                raise
+            except (Refused, ServiceUnavailable) as error:
                 refusal, harmless = f"the embedding service refused its text ({error})", self._probe()
         return Encoded(np.zeros_like(harmless.vectors), [len(text)], {0: mask_secrets(refusal)})
 
@@ -61,6 +65,9 @@ class RemoteEncoder:
             by_index = {item.get("index", at): item["embedding"] for at, item in enumerate(reply["data"])}
             if len(reply["data"]) != count:
                 raise ServiceUnavailable(f"{self._service.address} sent {len(reply['data'])} vectors for {count} texts")
-            return np.array([by_index[index] for index in range(count)], dtype=np.float32)
+            vectors = np.array([by_index[index] for index in range(count)], dtype=np.float32)
+            if not (np.isfinite(vectors).all() and vectors.any(axis=1).all()):
+                raise ServiceUnavailable(f"{self._service.address} sent a vector that is all zeros, or holds NaN")
+            return vectors
         except (KeyError, TypeError, ValueError, AttributeError):
             raise ServiceUnavailable(f"{self._service.address} sent malformed embeddings") from None

@@ -8,7 +8,7 @@ from typing import Any
 
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.kinds.fields import as_list
-from dedupe_lab.review.sheets import cell, read_verdict
+from dedupe_lab.review.sheets import JUDGE_PREFIX, cell, read_verdict
 from dedupe_lab.search.index import Query
 from dedupe_lab.sources.folders import LABEL_NAME
 from dedupe_lab.sources.readers import is_readable, read_sheet
@@ -33,6 +33,11 @@ class Pair:
     @property
     def key(self) -> frozenset[str]:
         return frozenset((self.a, self.b))
+
+    @property
+    def is_by_judge(self) -> bool:
+        """No person has confirmed it."""
+        return (self.labelled_by or "").startswith(JUDGE_PREFIX)
 
     def row(self) -> dict[str, Any]:
         row = {"a": self.a, "b": self.b, "label": "dup" if self.same else "not_dup", "reason": self.reason}

@@ -137,7 +137,4 @@ class PairRates(_Rates):
 
     @property
     def false_merge_rate(self) -> Rate:
-        right = self.precision
-        if right.low is None or right.high is None:
-            return right
-        return Rate(right.total - right.count, right.total, 1 - right.high, 1 - right.low)
+        return self.precision.opposite()

@@ -1,48 +1,72 @@
 """Rates with their uncertainty. Records of one group tend to fail together, so the group is the sampling unit."""
 
-import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
-from scipy.special import betaincinv
+from dedupe_lab.review.bounds import CONFIDENCE, GROUP_CAP, Groups, capped_lower_bound, capped_upper_bound
 
-from dedupe_lab.review.bounds import CONFIDENCE
-
-# Whether the event happened, and the group that it happened in.
+# The group that a trial belongs to, and whether the event happened.
 Trial = tuple[Hashable, bool]
+_EACH_SIDE = (1 + CONFIDENCE) / 2
 
 
 @dataclass(frozen=True)
 class Rate:
-    """`value`, `low` and `high` are None when there was nothing to count."""
+    """`value` is what was counted. `low` and `high` are a 95% interval for further data of the same kind.
 
-    count: float
-    total: int
-    low: float | None
-    high: float | None
+    The interval is for the rate in which a group counts for at most `cap` trials, and is widened to hold `value`. All
+    three are None when there was nothing to count.
+    """
+
+    groups: Groups = field(repr=False)
+    cap: int = GROUP_CAP
+
+    @classmethod
+    def of(cls, trials: Iterable[tuple[Hashable, float]]) -> "Rate":
+        """An outcome may be any share from 0 to 1, such as a reciprocal rank."""
+        outcomes = defaultdict(list)
+        for group, outcome in trials:
+            outcomes[group].append(outcome)
+        return cls(Counter((sum(some), len(some)) for some in outcomes.values()))
+
+    @classmethod
+    def of_sample(cls, hits: int, total: int) -> "Rate":
+        """Trials that were drawn at random, one by one, so that groups do not matter."""
+        return cls({(1, 1): hits, (0, 1): total - hits}, cap=1)
+
+    @property
+    def count(self) -> float:
+        return sum(hits * times for (hits, _), times in self.groups.items())
+
+    @property
+    def total(self) -> int:
+        return round(sum(size * times for (_, size), times in self.groups.items()))
 
     @property
     def value(self) -> float | None:
         return self.count / self.total if self.total else None
 
-    @classmethod
-    def of(cls, trials: Iterable[tuple[Hashable, float]]) -> "Rate":
-        """A 95% Clopper-Pearson interval, on a sample size shrunk by the design effect of the groups (Korn-Graubard).
+    @cached_property
+    def low(self) -> float | None:
+        return None if self.value is None else min(self.value, capped_lower_bound(self.groups, self.cap, _EACH_SIDE))
 
-        That size is never more than the number of groups: a few groups with no error among them prove little.
-        A trial may be any share from 0 to 1, such as a reciprocal rank; the interval is then on the wide side.
-        """
-        groups = _by_group(trials)
-        count, total = sum(hits for hits, _ in groups), sum(size for _, size in groups)
-        if not total:
-            return cls(0, 0, None, None)
-        share = count / total
-        variance = sum((hits - share * size) ** 2 for hits, size in groups) / total**2
-        size = min(len(groups), share * (1 - share) / variance) if variance > 1e-18 else len(groups)
-        tail = (1 + CONFIDENCE) / 2
-        return cls(count, total, 1 - upper_bound((1 - share) * size, size, tail), upper_bound(share * size, size, tail))
+    @cached_property
+    def high(self) -> float | None:
+        return None if self.value is None else self.bound(_EACH_SIDE)
+
+    def bound(self, confidence: float = CONFIDENCE) -> float:
+        """One-sided, from above."""
+        return max(self.value or 0, capped_upper_bound(self.groups, self.cap, confidence))
+
+    def opposite(self) -> "Rate":
+        return Rate({(size - hits, size): times for (hits, size), times in self.groups.items()}, self.cap)
+
+    def scaled(self, times: float) -> "Rate":
+        """What so many times the data would give, if it looked the same."""
+        return replace(self, groups={group: count * times for group, count in self.groups.items()})
 
     @property
     def shown(self) -> str:
@@ -52,7 +76,7 @@ class Rate:
     def interval(self) -> str:
         return "nothing to count" if self.value is None else f"{self.low:.1%} to {self.high:.1%}"
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return f"{self.shown} ({self.interval})"
 
     def figures(self, name: str) -> dict[str, Any]:
@@ -60,31 +84,7 @@ class Rate:
         interval = None if self.value is None else [self.low, self.high]
         return {name: self.value, f"{name}_interval": interval, f"{name}_of": self.total}
 
-
-def _by_group(trials: Iterable[tuple[Hashable, float]]) -> list[tuple[float, int]]:
-    groups = defaultdict(list)
-    for group, outcome in trials:
-        groups[group].append(outcome)
-    return [(sum(outcomes), len(outcomes)) for outcomes in groups.values()]
-
-
-def upper_bound(errors: float, total: float, confidence: float = CONFIDENCE) -> float:
-    """The exact one-sided binomial bound."""
-    return 1.0 if errors >= total - 1e-9 else float(betaincinv(errors + 1, total - errors, confidence))
-
-
-def grouped_upper_bound(trials: Iterable[Trial]) -> float:
-    """The larger of two bounds: one counts each trial, the other counts each group once, at its share of errors."""
-    groups = _by_group(trials)
-    by_trial = upper_bound(sum(errors for errors, _ in groups), sum(size for _, size in groups))
-    return max(by_trial, upper_bound(sum(errors / size for errors, size in groups), len(groups)))
-
-
-def sample_needed(budget: float, rate: float = 0.0) -> int | None:
-    """How many trials would bring the bound under the budget at this error rate. None if no number would."""
-    if rate >= budget * 0.95:
-        return None
-    size = math.ceil(math.log(1 - CONFIDENCE) / math.log(1 - budget))
-    while upper_bound(rate * size, size) > budget:
-        size = math.ceil(size * 1.02)
-    return size
+    def columns(self, name: str) -> dict[str, Any]:
+        """As a frame holds it."""
+        shares = {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
+        return {column: float("nan") if share is None else share for column, share in shares.items()}

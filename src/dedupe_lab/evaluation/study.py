@@ -4,44 +4,42 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.model import Decision, Evidence, digest
 from dedupe_lab.core.settings import DEFAULT_MODEL, NO_OWN_RULES, Settings, load_settings
+from dedupe_lab.evaluation.budget import DEFAULT_BUDGET, Measured, Verdict, on_groups, on_random_merges
 from dedupe_lab.evaluation.datasets import Dataset, load_dataset
 from dedupe_lab.evaluation.export import stored_dataset
+from dedupe_lab.evaluation.frames import decisions_frame
 from dedupe_lab.evaluation.labels import chains
 from dedupe_lab.evaluation.merges import (
     MergeRates,
     PairRates,
     Scored,
     by_slice,
-    merge_trials,
-    recall_trials,
     score_decisions,
 )
-from dedupe_lab.evaluation.rates import Rate
+from dedupe_lab.evaluation.tallies import Headline, Tally
 from dedupe_lab.matching.items import Item
 from dedupe_lab.matching.judges import Pair
-from dedupe_lab.matching.pipeline import Replayer
 from dedupe_lab.matching.policy import Policy
+from dedupe_lab.matching.replayer import Replayer, founders_of
 from dedupe_lab.sources.readers import Source
 from dedupe_lab.workflows.adoption import open_database, store_engine
 from dedupe_lab.workflows.corpus import is_store
 from dedupe_lab.workflows.engine import Engine
 from dedupe_lab.workflows.policies import choose_policy, policy_writer
 
+if TYPE_CHECKING:
+    import pandas
+
 HOW_TO_LABEL = (
     "To measure errors, add labels: put a groups.csv (id, group) beside the records, or run "
     "`dedupe-lab labels draw DATASET --out sheet.csv`, fill in the verdicts, and `dedupe-lab labels import "
     "DATASET sheet.csv`."
 )
-
-
-class Headline(NamedTuple):
-    false_merge_rate: Rate
-    merge_recall: Rate
 
 
 class Study:
@@ -72,7 +70,10 @@ class Study:
 
     def under(self, policy: Policy) -> "Study":
         """The same data under a policy that no file holds yet."""
-        return Study(self.dataset, self.settings, self.seed, policy)
+        other = Study(self.dataset, self.settings, self.seed, policy)
+        if other.engine.derivation == self.engine.derivation and _judge_name(policy) == _judge_name(self.policy):
+            other.replayer = self.replayer
+        return other
 
     @cached_property
     def baseline(self) -> "Study":
@@ -128,15 +129,27 @@ class Study:
 
     def headline(self, decisions: Sequence[Decision] | None = None, only: Callable[[str], bool] = bool) -> Headline:
         """On the groups if there are any, else on the pairs. `only` picks the record ids that are scored."""
-        return self.headlines(self.decisions if decisions is None else decisions, only)[0]
+        return Tally(self.dataset, only).of(founders_of(self.decisions if decisions is None else decisions))
 
-    def headlines(self, decisions: Sequence[Decision], *parts: Callable[[str], bool]) -> list[Headline]:
-        if self.dataset.groups:
-            scored = score_decisions(decisions, self.dataset.groups)
-            some = ([one for one in scored if only(one.decision.record_id)] for only in parts)
-            return [Headline(Rate.of(merge_trials(part)), Rate.of(recall_trials(part))) for part in some]
-        on_pairs = (PairRates.of(decisions, [pair for pair in self.dataset.pairs if only(pair.a)]) for only in parts)
-        return [Headline(rates.false_merge_rate, rates.recall) for rates in on_pairs]
+    def measured(self, policy: Policy | None = None) -> Measured:
+        """What all the labels say of a policy that parses and embeds as this one does."""
+        policy, dataset = policy or self.policy, self.dataset
+        founders = self.replayer.founders(policy)
+        if dataset.groups:
+            return on_groups(Tally(dataset).of(founders).false_merge_rate, len(dataset.groups))
+        return on_random_merges(dataset, founders, policy.id)
+
+    def verdict(self, max_false_merge_rate: float = DEFAULT_BUDGET) -> Verdict:
+        """Whether the labels show the policy to be within the budget, over it, or neither.
+
+        Args:
+            max_false_merge_rate: The budget, such as 0.02 for 2%.
+        """
+        return self.measured().verdict(max_false_merge_rate)
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """A row for each record: its decision, how the true groups judge it, and its other fields."""
+        return decisions_frame(self.dataset, self.decisions, self.scored)
 
     def figures(self) -> dict[str, Any]:
         """This policy's part of metrics.json."""
@@ -155,6 +168,10 @@ class Study:
             "pairs": PairRates.of(self.decisions, dataset.pairs).figures() if dataset.pairs else None,
             "slices": {name: rates.figures() for name, rates in by_slice(self.scored, dataset.slices).items()},
         }
+
+
+def _judge_name(policy: Policy) -> str | None:
+    return policy.judge.name if policy.judge else None
 
 
 def open_study(dataset: Source, seed: int = 0, **settings: Any) -> Study:

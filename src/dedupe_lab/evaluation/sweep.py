@@ -1,13 +1,17 @@
-"""Replays at many thresholds, and recommends one."""
+"""Replays at many thresholds, and recommends one that keeps to the budget, if there is any."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dedupe_lab.evaluation.study import Headline, Study
+from dedupe_lab.core.errors import InputError
+from dedupe_lab.evaluation.study import Study
+from dedupe_lab.evaluation.tallies import Headline, Tally
 
 THRESHOLDS = tuple(step / 100 for step in range(50, 100))
 # A smaller gain on half of the labels is mostly noise, and no reason to leave the threshold in use.
 _WORTHWHILE_RECALL = 0.02
+# Any budget can be kept by merging next to nothing.
+USEFUL_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -21,32 +25,52 @@ class Point:
 def sweep(study: Study, thresholds: Sequence[float] = THRESHOLDS) -> list[Point]:
     """The policy's own threshold is always among the points."""
     study.need_labels()
+    if outside := [threshold for threshold in thresholds if not 0 < threshold <= 1]:
+        raise InputError(f"a threshold is over 0 and at most 1, not {outside[0]:g}")
     half = study.fold_of(2)
     halves = [{id_ for id_ in half if half[id_] == side}.__contains__ for side in (0, 1)]
-    return [
-        Point(
-            threshold, *study.headlines(study.replayer.decide(study.policy.changed(threshold=threshold)), bool, *halves)
-        )
-        for threshold in sorted({*thresholds, study.policy.threshold})
-    ]
+    tallies = [Tally(study.dataset, only) for only in (bool, *halves)]
+    points = []
+    for threshold in sorted({*map(float, thresholds), study.policy.threshold}):
+        founders = study.replayer.founders(study.policy.changed(threshold=threshold))
+        points.append(Point(threshold, *(tally.of(founders) for tally in tallies)))
+    return points
 
 
-def recommend(points: Sequence[Point], current: float, budget: float) -> Point:
-    """The most recall within the budget on the tuning half; if none is within it, the fewest false merges there."""
+def recommend(study: Study, points: Sequence[Point], budget: float) -> Point | None:
+    """Never one whose measured rate is over the budget, and a looser one only if the labels bound its rate."""
+    own = next(point for point in points if point.threshold == study.policy.threshold)
 
-    def false_rate(point: Point) -> float:
-        return point.tuning.false_merge_rate.value or 0.0
+    def is_shown_within(point: Point) -> bool:
+        if study.dataset.groups:
+            return point.held_out.false_merge_rate.bound() <= budget
+        return study.measured(study.policy.changed(threshold=point.threshold)).state(budget) == "within"
 
-    def recall(point: Point) -> float:
-        return point.tuning.merge_recall.value or 0.0
+    def keeps_to_it(point: Point) -> bool:
+        return max(point.everything.false_share, point.held_out.false_share * (point is not own)) <= budget
 
-    own = next(point for point in points if point.threshold == current)
-    useful = [point for point in points if recall(point) >= recall(own) / 2]
-    # Half of a small data set is noisy, so the threshold in use gets the benefit of the doubt, and the others do not.
-    within = [p for p in useful if false_rate(p) + 1 / (p.tuning.false_merge_rate.total + 1) <= budget]
-    if false_rate(own) <= 1.5 * budget and (own.tuning.false_merge_rate.low or 0) <= budget:
-        within.append(own)
-    if not within:
-        return min(useful, key=lambda point: (round(false_rate(point), 2), abs(point.threshold - current)))
-    best = max(within, key=lambda point: (recall(point), -abs(point.threshold - current)))
-    return own if own in within and recall(best) - recall(own) < _WORTHWHILE_RECALL else best
+    useful = [point for point in points if point.everything.right >= USEFUL_SHARE * own.everything.right]
+    best = own if keeps_to_it(own) else None
+    if best is None:
+        stricter = [point for point in useful if point.threshold > own.threshold and keeps_to_it(point)]
+        return max(stricter, key=lambda point: (point.everything.right, -point.threshold), default=None)
+    # The tuning half says which are worth a test. The held-out half tests them in order, until one fails.
+    for point in (point for point in reversed(points) if point.threshold < own.threshold):
+        if not (keeps_to_it(point) and point.tuning.false_share <= budget):
+            break
+        if _recall(point) - _recall(best) >= _WORTHWHILE_RECALL:
+            if not is_shown_within(point):
+                break
+            best = point
+    return best
+
+
+def tempting(points: Sequence[Point], recommended: Point, budget: float) -> Point | None:
+    """A threshold that merges more and looks within the budget, though the labels are too few to show it."""
+    gains = (point for point in points if _recall(point) - _recall(recommended) >= _WORTHWHILE_RECALL)
+    within = [point for point in gains if max(point.tuning.false_share, point.held_out.false_share) <= budget]
+    return max(within, key=lambda point: (_recall(point), point.threshold), default=None)
+
+
+def _recall(point: Point) -> float:
+    return point.tuning.merge_recall.value or 0.0

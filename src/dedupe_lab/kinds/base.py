@@ -137,6 +137,10 @@ class Kind(Generic[Features]):
         """Everything that carries meaning, unmasked, as a person reads it."""
         return self.canonical_text(record, 1)
 
+    def whole_text(self, record: Record) -> str:
+        """What a page shows: the full text, with nothing cut, and the fields that describe the record."""
+        return self.judged_text(record)
+
     def judged_text(self, record: Record) -> str:
         """What a user's judge reads: the full text, and below it the fields that describe the record."""
         described = (f"{name}: {text}" for name in self.describing_fields if (text := record.fields.get(name)))

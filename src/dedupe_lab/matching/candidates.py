@@ -1,12 +1,11 @@
 """The candidates stage: for each record of a batch, its twin or else the earlier records worth comparing it with."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dedupe_lab.embedding.encoder import Vectors
 from dedupe_lab.matching.archive import Archive, Member
@@ -112,27 +111,3 @@ def _is_member(shortlist: Shortlist, policy: Policy) -> bool:
     if shortlist.exact or shortlist.item.placeholder:
         return False
     return policy.rule == "guarded" or all(cosine < policy.threshold for _, cosine in shortlist.candidates)
-
-
-class FounderRanking:
-    """The cosine rule's shortlists change with the threshold, but the order of the neighbours does not."""
-
-    # Ranking every pair takes this number squared in bytes.
-    MOST_ITEMS = 10_000
-
-    def __init__(self, items: Sequence[Item]) -> None:
-        self._items = items
-        vectors = np.array([item.vector for item in items])
-        self._earlier: list[NDArray[np.int16]] = [
-            np.argsort(-(vectors[:at] @ vector), kind="stable").astype(np.int16) for at, vector in enumerate(vectors)
-        ]
-
-    def shortlists(self, policy: Policy) -> Iterator[Shortlist]:
-        founds = np.zeros(len(self._items), dtype=bool)
-        for at, (item, earlier) in enumerate(zip(self._items, self._earlier, strict=True)):
-            near = [self._items[place] for place in earlier[founds[earlier]][: policy.candidates + SPARE].tolist()]
-            scored = zip(near, similarities(item.vector, [other.vector for other in near]), strict=True)
-            best = sorted(scored, key=lambda pair: (-pair[1], pair[0].seq))[: policy.candidates]
-            shortlist = Shortlist(item, () if item.placeholder else best)
-            founds[at] = _is_member(shortlist, policy)
-            yield shortlist

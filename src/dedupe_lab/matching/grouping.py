@@ -168,13 +168,17 @@ def _with_centre(arrival: Arrival, places: list[int]) -> list[Scored]:
     members = [arrival.candidates[at] for at in places]
     if len(places) == 1 or not arrival.cosines:
         return members
-    similarities = [member.evidence.similarity for member in members]
-    length = math.sqrt(max(sum(arrival.cosines[one][other] for one in places for other in places), 1e-9))
-    lift = min(round(sum(similarities) / length, 6), 1.0) - max(similarities)
-    if lift <= 0:
+    lift = centre_lift(arrival, places)
+    if not lift:
         return members
     basis = f"with the centre of {len(members)} members of its group"
     return [
         member._replace(evidence=replace(member.evidence, score=round(member.evidence.score + lift, 6), basis=basis))
         for member in members
     ]
+
+
+def centre_lift(arrival: Arrival, places: Sequence[int]) -> float:
+    similarities = [arrival.candidates[at].evidence.similarity for at in places]
+    length = math.sqrt(max(sum(arrival.cosines[one][other] for one in places for other in places), 1e-9))
+    return max(0.0, min(round(sum(similarities) / length, 6), 1.0) - max(similarities))

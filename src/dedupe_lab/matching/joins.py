@@ -12,7 +12,7 @@ from dedupe_lab.matching.scored import Grouped, Groups, SecondLooks, Seqs
 # Every pair across the two groups is judged. Groups that have more pairs than this are left for a person to merge.
 MOST_PAIRS = 1000
 # One vague record can match two issues, so the groups' own members must average within this of the threshold.
-_SLACK = 0.05
+SLACK = 0.05
 
 
 class GrowingGroups:
@@ -65,7 +65,7 @@ class GrowingGroups:
             # The closest pair is the one that the judge may have kept apart before.
             closest = max(sorted(scores), key=scores.__getitem__)
             return all(self._is_vouched_for(pair, judge) for pair in (closest, firsts))
-        return fmean(scores.values()) >= self._policy.threshold - _SLACK
+        return fmean(scores.values()) >= self._policy.threshold - SLACK
 
     def _is_vouched_for(self, pair: Seqs, judge: Judge) -> bool:
         if (opinion := self._looks.opinions.get(pair)) is None:

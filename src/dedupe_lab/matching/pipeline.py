@@ -1,8 +1,6 @@
 """Runs the stages in order, for ingest, `deduplicate`, `duplicates`, reuse, replay and evaluation alike."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from functools import cached_property
-from itertools import chain
 
 import numpy as np
 
@@ -10,7 +8,7 @@ from dedupe_lab.core.errors import ServiceUnavailable
 from dedupe_lab.core.model import Decision, Evidence, new_group_id
 from dedupe_lab.kinds.link_odds import TUNED_PROSE
 from dedupe_lab.matching.archive import MemoryArchive
-from dedupe_lab.matching.candidates import CandidateSearch, FounderRanking, Shortlist
+from dedupe_lab.matching.candidates import CandidateSearch, Shortlist
 from dedupe_lab.matching.grouping import group
 from dedupe_lab.matching.items import Item
 from dedupe_lab.matching.joins import MOST_PAIRS, as_they_stand, with_moves
@@ -18,7 +16,7 @@ from dedupe_lab.matching.judges import Judges, Pair
 from dedupe_lab.matching.policy import Policy
 from dedupe_lab.matching.scored import Arrival, Groups, Scored, SecondLooks, Seqs
 
-_BATCH = 1000
+BATCH = 1000
 
 # The distinct records of each group. Past `MOST_PAIRS` of them, one more is enough.
 MembersOf = Callable[[Collection[str]], Mapping[str, Sequence[Item]]]
@@ -27,8 +25,8 @@ MembersOf = Callable[[Collection[str]], Mapping[str, Sequence[Item]]]
 def find_candidates(items: Sequence[Item], policy: Policy) -> Iterator[list[Shortlist]]:
     """The shortlists of records that are all in memory, a batch at a time."""
     archive = MemoryArchive()
-    for start in range(0, len(items), _BATCH):
-        shortlists, members = CandidateSearch(items[start : start + _BATCH], policy, archive).run()
+    for start in range(0, len(items), BATCH):
+        shortlists, members = CandidateSearch(items[start : start + BATCH], policy, archive).run()
         archive.add(members)
         yield shortlists
 
@@ -117,7 +115,7 @@ def settle(
             looks.opinions.update((seqs, opinion) for seqs, opinion in answered if opinion)
 
 
-def _settle_all(
+def settle_all(
     batches: Iterator[Sequence[Arrival]], items: Sequence[Item], judges: Judges, policy: Policy
 ) -> list[Decision]:
     by_seq, groups = {item.seq: item for item in items}, Groups()
@@ -144,36 +142,4 @@ def _settle_all(
 def decide(items: Sequence[Item], judges: Judges, policy: Policy) -> list[Decision]:
     """Each record's latest decision after an ingest into an empty store. Only the evidence that it cites is kept."""
     batches = (judge(shortlists, judges.fresh(), policy) for shortlists in find_candidates(items, policy))
-    return _settle_all(batches, items, judges, policy)
-
-
-class Replayer:
-    """Decides one list of items any number of times, under policies that parse and embed alike.
-
-    Under the guarded rule, a new threshold reruns grouping alone.
-    """
-
-    def __init__(self, items: Sequence[Item], judges: Judges) -> None:
-        self.items, self.judges = items, judges
-        self._shortlists: dict[tuple[int, float], list[Shortlist]] = {}
-        self._judged: tuple[object, list[Arrival]] = None, []
-
-    def shortlists(self, policy: Policy) -> list[Shortlist]:
-        reach = policy.candidates, policy.min_similarity
-        if policy.rule == "cosine" and reach in self._shortlists and len(self.items) <= FounderRanking.MOST_ITEMS:
-            return list(self._ranking.shortlists(policy))
-        if policy.rule == "cosine" or reach not in self._shortlists:
-            self._shortlists[reach] = list(chain.from_iterable(find_candidates(self.items, policy)))
-        return self._shortlists[reach]
-
-    @cached_property
-    def _ranking(self) -> FounderRanking:
-        return FounderRanking(self.items)
-
-    def decide(self, policy: Policy) -> list[Decision]:
-        judged_under = policy.candidates, policy.min_similarity, policy.scorer
-        if policy.rule == "cosine" or self._judged[0] != judged_under:
-            self._judged = judged_under, judge(self.shortlists(policy), self.judges, policy)
-        arrivals = self._judged[1]
-        batches = (arrivals[start : start + _BATCH] for start in range(0, len(arrivals), _BATCH))
-        return _settle_all(batches, self.items, self.judges, policy)
+    return settle_all(batches, items, judges, policy)

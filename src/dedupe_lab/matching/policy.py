@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from dedupe_lab.core.errors import InputError
-from dedupe_lab.core.model import Evidence, digest
+from dedupe_lab.core.model import Evidence, Record, digest
 from dedupe_lab.core.settings import OWN_RULES, Patterns
 from dedupe_lab.embedding.identity import model_revision
 from dedupe_lab.kinds.base import Kind
@@ -19,6 +19,7 @@ POLICY_FORMAT = 2
 # vectors and keys again.
 RULES_REVISION = 2
 RULES = ("guarded", "cosine")
+UNRELIABLE = "This certificate comes from an earlier release, and is not to be relied on. Calibrate again."
 
 
 class _Document(BaseModel):
@@ -57,6 +58,17 @@ class Judge(_Document):
     most_questions: int = Field(3, ge=1)
 
 
+def _marked_if_old(calibration: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 bounded the plain rate from groups, which one rare large group can break."""
+    if calibration.get("promise") or UNRELIABLE in calibration.get("warnings", ()):
+        return calibration
+    return calibration | {"certified": False, "warnings": [UNRELIABLE, *calibration.get("warnings", ())]}
+
+
+def training_mark(record: Record) -> str:
+    return record.content_hash[:10]
+
+
 class Policy(_Document):
     format: Literal[1, 2] = 2
     name: str
@@ -87,13 +99,15 @@ class Policy(_Document):
     # The commit that the default model is pinned to. It follows from the name, so it is no part of the id.
     model_revision: str | None = None
     # What `calibrate` measured. It describes the policy and decides nothing.
-    calibration: dict[str, Any] | None = None
+    calibration: Annotated[dict[str, Any], AfterValidator(_marked_if_old)] | None = None
+    # The records that `train` fitted the adapter to, which cannot also test it.
+    trained_on: tuple[str, ...] | None = None
 
     @cached_property
     def id(self) -> str:
         """Equal for policies that decide alike."""
         # What a policy does not use is left out, and its format with it, so that the ids in old stores stay true.
-        describing = {"name", "calibration", "resting_adapter", "model_revision"}
+        describing = {"name", "calibration", "resting_adapter", "model_revision", "trained_on"}
         deciding = self.model_dump(exclude=describing, exclude_none=True) | {"format": 1}
         # The letter keeps a spreadsheet from reading it as a number.
         return "p-" + digest({name: value for name, value in deciding.items() if value != ()})[:12]

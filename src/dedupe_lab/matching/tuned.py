@@ -39,9 +39,13 @@ def stretch(signals: Mapping[str, float]) -> float:
 def with_support(members: list[Scored]) -> list[Scored]:
     """One stray member must not draw look-alikes into its group, so a best score far above the next is lowered."""
     best, *others = members
-    excess = best.evidence.score - others[0].evidence.score - _LONE_MATCH if others else 0
-    if excess <= 0:
+    score = supported(best.evidence.score, others[0].evidence.score) if others else best.evidence.score
+    if score == best.evidence.score:
         return members
     basis = f"lowered since {others[0].record_id} in its group is further off"
-    evidence = replace(best.evidence, score=round(best.evidence.score - excess / 2, 6), basis=basis)
-    return [best._replace(evidence=evidence), *others]
+    return [best._replace(evidence=replace(best.evidence, score=score, basis=basis)), *others]
+
+
+def supported(best: float, second: float) -> float:
+    excess = best - second - _LONE_MATCH
+    return round(best - excess / 2, 6) if excess > 0 else best

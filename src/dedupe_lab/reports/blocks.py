@@ -1,18 +1,23 @@
 """What a notebook cell shows: an answer, figures, pairs side by side. Users' text is escaped by the templates."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import islice
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from dedupe_lab.core.model import Record
-from dedupe_lab.core.tables import printable
+from dedupe_lab.core.tables import Table, printable
 from dedupe_lab.evaluation.rates import Rate
 from dedupe_lab.kinds.base import Kind
 from dedupe_lab.text.diff import marked
+
+# A page with more would be too slow to open.
+MOST_PAIRS, _MOST_ROWS, _MOST_CHARACTERS = 1000, 5000, 100_000
+_THE_REST = "All of them are in the frame that this page's notebook makes with to_pandas()."
 
 
 @cache
@@ -71,21 +76,57 @@ class Answer:
 
 @dataclass(frozen=True)
 class SideBySide:
+    """`score` is what the page sorts by."""
+
     caption: str
     names: tuple[str, str]
     texts: tuple[str, str]
+    score: float = 0.0
 
     @classmethod
-    def of(cls, kind: Kind[Any], ours: Record, theirs: Record, caption: str) -> "SideBySide":
+    def of(cls, kind: Kind[Any], ours: Record, theirs: Record, caption: str, score: float = 0.0) -> "SideBySide":
         names = [" · ".join(filter(None, [r.id, kind.facets(r).get("feature_name")])) for r in (ours, theirs)]
-        return cls(caption, (names[0], names[1]), (kind.full_text(ours), kind.full_text(theirs)))
+        return cls(caption, (names[0], names[1]), (_shown(kind, ours), _shown(kind, theirs)), score)
 
     @property
     def marked(self) -> tuple[Markup, Markup]:
         return marked(*map(printable, self.texts))
 
 
+def _shown(kind: Kind[Any], record: Record) -> str:
+    text, half = kind.whole_text(record), _MOST_CHARACTERS // 2
+    if len(text) <= _MOST_CHARACTERS:
+        return text
+    return f"{text[:half]}\n[{len(text) - 2 * half:,} more characters are in {record.origin}]\n{text[-half:]}"
+
+
+@dataclass(frozen=True)
+class Section:
+    """Pairs that belong together. `total` counts those that are left out too."""
+
+    pairs: Sequence[SideBySide]
+    total: int
+    heading: str = ""
+    advice: str = ""
+    setting: str = ""
+
+
 def side_by_side(pairs: Iterable[SideBySide], total: int | None = None) -> Block:
-    shown = list(pairs)
-    total = len(shown) if total is None else total
-    return Block(render("pairs.html", pairs=shown, total=total), f"{len(shown)} of {total} pairs")
+    shown = list(islice(pairs, MOST_PAIRS))
+    return in_sections([Section(shown, len(shown) if total is None else total)])
+
+
+def in_sections(sections: Sequence[Section]) -> Block:
+    filled = [section for section in sections if section.total]
+    shown, total = sum(len(one.pairs) for one in filled), sum(one.total for one in filled)
+    return Block(render("pairs.html", sections=filled, the_rest=_THE_REST), f"{shown} of {total} pairs")
+
+
+class Listing(Table):
+    """A table that shows its rows in a notebook, and on a page filters and sorts them."""
+
+    def _repr_html_(self) -> str:
+        table = Markup('<div class="listing" style="max-height:32em;overflow:auto">{}</div>').format(
+            self.html(_MOST_ROWS)
+        )
+        return str(table + (Markup("<p>{}</p>").format(_THE_REST) if len(self) > _MOST_ROWS else ""))

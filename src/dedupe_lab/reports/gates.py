@@ -8,12 +8,13 @@ from typing import Any
 
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.files import reading
+from dedupe_lab.evaluation.budget import DEFAULT_BUDGET
 
 _NAMES = {"false_merge_rate": "false-merge rate", "merge_recall": "merge recall", "mrr": "MRR"}
 
 
 @dataclass(frozen=True)
-class Verdict:
+class GateResult:
     passed: bool
     message: str
 
@@ -37,7 +38,11 @@ class Gates:
             if not 0 <= (getattr(self, name) or 0) <= 1:
                 raise InputError(f"{name} is a share from 0 to 1, such as 0.02 for 2%, not {getattr(self, name):g}")
 
-    def judge(self, metrics: Mapping[str, Any]) -> Iterator[Verdict]:
+    @property
+    def budget(self) -> float:
+        return DEFAULT_BUDGET if self.max_false_merge_rate is None else self.max_false_merge_rate
+
+    def judge(self, metrics: Mapping[str, Any]) -> Iterator[GateResult]:
         """A figure that could not be measured fails its gate."""
         limits = {
             "false_merge_rate": self.max_false_merge_rate,
@@ -62,16 +67,16 @@ def _holding(metrics: Mapping[str, Any], name: str) -> Mapping[str, Any]:
     return figures
 
 
-def _verdict(name: str, value: float | None, limit: float, against: str, slack: float, suffix: str = "") -> Verdict:
+def _verdict(name: str, value: float | None, limit: float, against: str, slack: float, suffix: str = "") -> GateResult:
     form = "{:.3f}" if name == "mrr" else "{:.2%}"
     if value is None:
-        return Verdict(
+        return GateResult(
             False, f"the {_NAMES[name]} is undefined (no labels, or nothing to count), so it cannot be judged"
         )
     excess = value - limit if name == "false_merge_rate" else limit - value
     passed = excess <= slack + 1e-9
     relation = "no worse than" if passed else "worse than"
-    return Verdict(
+    return GateResult(
         passed, f"the {_NAMES[name]}{suffix} is {form.format(value)}, {relation} {against} {form.format(limit)}"
     )
 

@@ -25,6 +25,7 @@ TITLES = {
     "08_reuse": "Reuse",
     "09_store": "Store",
 }
+_NOT_ON_PAGES = "notebook-only"
 
 
 @dataclass(frozen=True)
@@ -110,6 +111,7 @@ def _read(name: str, notebook: Any) -> Executed:
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
     marked = (output.get("metadata", {}).get("text/html", {}).get("dedupe_lab") for output in outputs)
     answers = list(filter(None, marked))
+    notebook.cells = [cell for cell in notebook.cells if _NOT_ON_PAGES not in cell.metadata.get("tags", ())]
     for cell in notebook.cells:
         if "outputs" in cell:
             cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]

@@ -1,8 +1,11 @@
 """Self-contained HTML pages."""
 
+import base64
+import hashlib
 import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +13,7 @@ from markupsafe import Markup
 
 from dedupe_lab.core.outputs import Writer
 from dedupe_lab.core.tables import to_json
+from dedupe_lab.evaluation.budget import Verdict
 from dedupe_lab.matching.policy import Policy
 from dedupe_lab.reports.blocks import render
 from dedupe_lab.version import __version__
@@ -27,9 +31,19 @@ def provenance(data: str, checksum: str, policy: Policy, parameters: Mapping[str
 
 
 def write_page(
-    writer: Writer, path: Path, title: str, body: Markup, about: Mapping[str, str], pages: Mapping[str, str]
+    writer: Writer,
+    path: Path,
+    title: str,
+    body: Markup,
+    about: Mapping[str, str],
+    pages: Mapping[str, str],
+    verdict: Verdict | None = None,
 ) -> None:
-    writer.write_text(path, render("page.html", title=title, body=body, provenance=about, pages=pages, here=path.name))
+    """The page may run its own script and no other, so a record's text could not run even if it got in unescaped."""
+    script = (files("dedupe_lab.reports") / "templates" / "page.js").read_text("utf-8")
+    allowed = Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode())
+    parts = {"title": title, "body": body, "provenance": about, "pages": pages, "here": path.name, "verdict": verdict}
+    writer.write_text(path, render("page.html", **parts, script=Markup(script), script_hash=allowed))
 
 
 def page_title(path: Path) -> str | None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.tables import Table
-from dedupe_lab.review.bounds import anytime_upper_bound
+from dedupe_lab.review.bounds import stratified_upper_bound
 from dedupe_lab.review.sheets import SHEET_COLUMNS, Judged, cell, sheet_row
 from dedupe_lab.store import audits, policies, records
 from dedupe_lab.store.database import Database
@@ -20,7 +20,7 @@ from dedupe_lab.workflows.engine import Engine
 RECENT_DAYS = 30
 REPORT_COLUMNS = (
     *("policy", "policy_id", "current", "merges", "covered", "judged", "false", "waiting"),
-    *("false_merge_rate", "bound", "latest_rate"),
+    *("false_merge_rate", "bound", "latest_rate", "left_out", "effective_sample"),
 )
 
 
@@ -66,7 +66,7 @@ def record_verdicts(database: Database, judged: Iterable[Judged], actor: str) ->
 
 
 def report(database: Database) -> Table:
-    """One row a policy, the current one first. `bound` holds at 95% confidence at every look at once."""
+    """One row a policy, the current one first. `bound` is on the rate among the `covered` merges, at 95% confidence."""
     with database.session() as session:
         current = policies.current(session)
         rows = [
@@ -99,8 +99,27 @@ def _estimate(made: Mapping[int, datetime], drawn: Sequence[Mapping[str, Any]]) 
     ]
     covered = sum(size for size, _ in sampled)
     if not covered:
-        return counts | {"covered": 0}
+        return counts | {"covered": 0, "left_out": len(made)}
     rate = sum(size * fmean(verdicts) for size, verdicts in sampled) / covered
-    effective = covered**2 / sum(size**2 / len(verdicts) for size, verdicts in sampled)
-    bound = anytime_upper_bound(rate * effective, effective)
-    return counts | {"covered": covered, "false_merge_rate": rate, "bound": bound, "latest_rate": fmean(sampled[-1][1])}
+    thinnest = min(len(verdicts) * covered / size for size, verdicts in sampled)
+    bound, reach = (
+        stratified_upper_bound(rate, thinnest),
+        {"left_out": len(made) - covered, "effective_sample": thinnest},
+    )
+    return (
+        counts
+        | reach
+        | {"covered": covered, "false_merge_rate": rate, "bound": bound, "latest_rate": fmean(sampled[-1][1])}
+    )
+
+
+def coverage(row: Mapping[str, Any]) -> str:
+    """Which merges a row's bound is about, and which it leaves out."""
+    waiting = f" It takes the {row['waiting']:,} drawn merges with no verdict to be like the others." * bool(
+        row["waiting"]
+    )
+    return (
+        f"The bound covers {row['covered']:,} of this policy's {row['merges']:,} merges. It leaves out "
+        f"{row['left_out']:,} that no judged sample was drawn from, because they came after the last one or before its "
+        f"window, and all merges by other policies and by people.{waiting}"
+    )

@@ -9,7 +9,7 @@ from dedupe_lab.core.settings import Settings
 from dedupe_lab.core.tables import Table
 from dedupe_lab.matching.items import Item
 from dedupe_lab.review.corrections import unused_group_id
-from dedupe_lab.store import audits, decisions, groups
+from dedupe_lab.store import audits, decisions, groups, rejects
 from dedupe_lab.store.database import Database, Session
 from dedupe_lab.store.opinions import StoredOpinions
 from dedupe_lab.text.secrets import stored_note
@@ -52,6 +52,7 @@ def replay(database: Database, settings: Settings, dry_run: bool, actor: str, no
             if not dry_run:
                 _apply(session, store, fresh, placed, engine.policy.id, actor, stored_note(notes))
                 adopt(database, engine, regrouped=True)
+                rejects.mark_embedded(session, [item.record.id for item in items if item.refusal])
         break
     return changes
 

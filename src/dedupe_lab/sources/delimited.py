@@ -3,9 +3,11 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from dedupe_lab.core.errors import InputError
+from dedupe_lab.core.messages import tell
 from dedupe_lab.sources.rows import MAX_RECORD_CHARACTERS, RawRow
 from dedupe_lab.sources.tabular import TITLE_ROWS, DoubtfulRow, Recognize, header_fit, under_header
 
@@ -49,9 +51,12 @@ def _rows(path: Path, encoding: str, delimiter: str) -> Iterator[list[str]]:
                     f'{path}, line {line}: a quote (") opens here and takes in the lines up to a stray one on line '
                     f"{reader.line_num}; {_MEND}"
                 )
-            if len(taken) > 1 and _are_rows(taken, delimiter):
-                problem = f'a quote (") on line {line} takes in the lines up to {reader.line_num}, which look like rows'
-                cells = DoubtfulRow(cells, f"{problem}; {_MEND}. If they are one value, save the table as .xlsx")
+            if len(taken) > 1:
+                doubt = f'a quote (") on line {line} takes in the lines up to {reader.line_num}, which look like rows'
+                if _are_numbered(taken, delimiter):
+                    cells = DoubtfulRow(cells, f"{doubt}; {_MEND}. If they are one value, save the table as .xlsx")
+                elif _may_be_rows(taken[1:], delimiter):
+                    tell(f"{path}: {doubt}. They were read as one value; if they are rows, {_MEND}")
             yield cells
             line = reader.line_num + 1
             taken.clear()
@@ -69,14 +74,14 @@ def _is_well_quoted(lines: Sequence[str], delimiter: str) -> bool:
     return True
 
 
-def _are_rows(lines: Sequence[str], delimiter: str) -> bool:
+def _are_numbered(lines: Sequence[str], delimiter: str) -> bool:
     """A row that ends in a quote, as `3,a screen of 24"` does, closes an open one validly. Their ids give them away."""
-    rows = [line.strip("\r\n").split(delimiter) for line in lines if line.strip()]
-    has_cells = min(map(len, rows)) > 1
-    return has_cells and any(_are_ids([row[end].strip() for row in rows]) for end in (0, -1))
+    ids = [re.match(rf'([^\d\s"]{{0,20}})(\d{{1,18}}){re.escape(delimiter)}', line) for line in lines if line.strip()]
+    numbers = [int(found[2]) for found in ids if found and ids[0] and found[1] == ids[0][1]]
+    return len(numbers) == len(ids) and {later - earlier for earlier, later in pairwise(numbers)} in ({1}, {-1})
 
 
-def _are_ids(cells: Sequence[str]) -> bool:
-    lengths = list(map(len, cells))
-    are_words = all(re.fullmatch(r"[\w#:./-]+", cell) for cell in cells)
-    return are_words and max(lengths) - min(lengths) <= 1 and any(map(str.isdigit, "".join(cells)))
+def _may_be_rows(lines: Sequence[str], delimiter: str) -> bool:
+    """Prose has a space after its commas."""
+    filled = [line for line in lines if line.strip()]
+    return 2 * sum(bool(re.search(rf'[^\s"]{re.escape(delimiter)}\S', line)) for line in filled) > len(filled)

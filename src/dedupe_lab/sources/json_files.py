@@ -39,7 +39,11 @@ def _parse_line(source: str, number: int, line: str) -> RawRow:
     except RecursionError:
         return RawRow(source, number, line[:1000], f"the line {TOO_DEEP}")
     except ValueError as error:
-        detail = f"{error.msg} at column {error.colno}" if isinstance(error, json.JSONDecodeError) else error
+        detail = (
+            f"{error.msg.removesuffix(' at')} at column {error.colno}"
+            if isinstance(error, json.JSONDecodeError)
+            else error
+        )
         return RawRow(source, number, line, f"not valid JSON: {detail}")
 
 

@@ -44,7 +44,8 @@ def _names_a_file(item: "str | os.PathLike[str]") -> bool:
     """A misspelt name must be reported, not stored, so a single word with a known ending counts too."""
     if not isinstance(item, str):
         return True
-    return item.lower().endswith(_SUFFIXES) and "://" not in item and (len(item.split()) == 1 or _exists(item))
+    is_one_name = len(item.split()) == 1 or "/" in item.partition(" ")[0]
+    return item.lower().endswith(_SUFFIXES) and "://" not in item and (is_one_name or _exists(item))
 
 
 # Path's own tests raise on a text that is too long for a name.

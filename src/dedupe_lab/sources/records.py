@@ -125,6 +125,11 @@ class RecordReader:
         if not self._named and (rival := rival_of(kind, names)):
             ways = (f"{option('kind', one.name)} to compare {self._compared(one, names)}" for one in (kind, rival))
             raise InputError(f"{source}: two kinds of record fit; {found}. Give {', or '.join(ways)}")
+        if not self._named and (prose := _ticket_columns(kind, names)):
+            raise InputError(
+                f"{source}: two kinds of record fit; {found}. Give {option('kind', kind.name)} to compare "
+                f"{self._compared(kind, names)}, or {option('text_columns', prose[0])} to compare that column"
+            )
         if self.kind not in (None, kind):
             raise InputError(
                 f"{source} holds {kind.name} records, unlike the sources before it; use one kind at a time"
@@ -135,7 +140,9 @@ class RecordReader:
         self.kind = kind
         if top[0].number != WHOLE_FILE and not is_feature_file(Path(source)):
             ids = self._id_column or next((name for name in kind.id_fields if name in names), "their content")
-            tell(f"Read as {kind.name} records, comparing {self._compared(kind, names)}, with ids from {ids}.", False)
+            said = f"Read as {kind.name} records, comparing {self._compared(kind, names)}, with ids from {ids}."
+            others = [name for name in names if name not in {*self._asked_for, *kind.schema.model_fields, ids}]
+            tell(f"{said} Not compared: {shorten(', '.join(others), 200)}." if others else said, False)
 
     def _compared(self, kind: Kind[Any], names: Collection[str]) -> str:
         evidence = (*kind.meaning_fields, *kind.describing_fields, *kind.telltale_fields)
@@ -187,6 +194,13 @@ class RecordReader:
             return record
         metadata = {**record.metadata, "run": self._run}
         return replace(record, id=f"{record.id}@{self._run}", metadata=metadata, earlier_key=None)
+
+
+def _ticket_columns(kind: Kind[Any], names: Collection[str]) -> list[str]:
+    """A bug report has steps too, but they are not what tells it from another."""
+    is_scenario = not {"gherkin", "parsed_scenario", "filename", "feature_name"}.isdisjoint(names)
+    is_doubtful = kind.name == "test_case" and not is_scenario
+    return [name for name in names if is_doubtful and name in ("body", "subject", "description", "message")]
 
 
 def _without_tokens(record_id: str) -> str:

@@ -11,6 +11,7 @@ from zipfile import BadZipFile
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.messages import tell
 from dedupe_lab.sources.rows import RawRow, field_name
+from dedupe_lab.text.secrets import SECRET, is_secret_field
 
 # How many of these column names the caller knows.
 Recognize = Callable[[Collection[str]], int]
@@ -113,7 +114,7 @@ def header_fit(top: Sequence[Sequence[Any]], recognize: Recognize) -> tuple[tupl
     for cells in top:
         names = set(_names(cells)) - {""}
         known = recognize(names)
-        fits.append((known, 0 if known else len(names)))
+        fits.append((known, 0 if known else sum(map(bool, _names(cells)))))
     return (max(fits), fits.index(max(fits))) if fits else ((0, 0), 0)
 
 
@@ -130,9 +131,15 @@ def under_header(source: str, rows: Iterator[Sequence[Any]], recognize: Recogniz
         if not filled or (_names(cells[:1]) == header[:1] and _names(cells) == header):
             continue
         if isinstance(cells, DoubtfulRow):
-            yield RawRow(source, number, list(cells), cells.problem)
+            yield RawRow(source, number, _kept(cells, names), cells.problem)
         elif filled[-1] >= len(names):
             problem = f"has {filled[-1] + 1} cells under {len(names)} headers; quote a value that holds the delimiter"
-            yield RawRow(source, number, list(cells), problem)
+            yield RawRow(source, number, _kept(cells, names), problem)
         else:
             yield RawRow(source, number, named(cells))
+
+
+def _kept(cells: Sequence[Any], names: Sequence[str]) -> list[Any]:
+    """A row that does not fit its header. A secret may have slid to any cell from its own on."""
+    first = next((at for at, name in enumerate(names) if is_secret_field(name)), len(cells))
+    return [*cells[:first], *[SECRET] * len(cells[first:])]

@@ -55,13 +55,13 @@ def pairs(session: Session, policy_id: str | None = None, judged: bool | None = 
     return [row for row in rows if policy_id in (None, row["policy_id"]) and judged in (None, bool(row["verdict"]))]
 
 
-def judge(session: Session, same_by_number: Mapping[int, bool], notes: Mapping[int, str], actor: str) -> None:
+def judge(session: Session, same_by_number: Mapping[int, bool | None], notes: Mapping[int, str], actor: str) -> None:
     for number, note in notes.items():
         session.run("UPDATE audits SET notes = $1 WHERE number = $2", note, number)
-    for verdict, same in (("same", True), ("different", False)):
+    for verdict, same in (("same", True), ("different", False), (None, None)):
         session.run(
-            f"UPDATE audits SET verdict = $1, actor = $2, judged_at = $3 WHERE number {among(4, INT)} "
-            "AND verdict IS DISTINCT FROM $1",
+            f"UPDATE audits SET verdict = $1::TEXT, actor = $2, judged_at = $3 WHERE number {among(4, INT)} "
+            "AND verdict IS DISTINCT FROM $1::TEXT",
             verdict,
             actor,
             session.now,

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from dedupe_lab.core.errors import StoreError
-from dedupe_lab.core.messages import option
+from dedupe_lab.core.messages import either, option
 from dedupe_lab.store import schema
 from dedupe_lab.text.secrets import mask_secrets
 
@@ -130,7 +130,9 @@ class Database(ABC):
         """Create or migrate as needed. A store from a later release is refused untouched."""
         if not self.exists():
             if not create:
-                raise StoreError(f"there is no store at {self.name}; `dedupe-lab ingest` makes one")
+                raise StoreError(
+                    f"there is no store at {self.name}; `{either('dedupe-lab ingest', 'ingest')}` makes one"
+                )
             self.create(_start)
         with self.session() as session:
             found = self._format(session)

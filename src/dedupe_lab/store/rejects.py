@@ -9,6 +9,7 @@ from dedupe_lab.store.schema import INT
 from dedupe_lab.text.normalize import clean
 
 COLUMNS = ("source", "row", "field", "reason", "record_id", "content", "seen_at", "mended_at")
+NOT_EMBEDDED = "stays in a group of its own, since"
 
 
 def set_aside(session: Session, rejects: Sequence[Reject]) -> None:
@@ -50,6 +51,17 @@ def mark_mended(session: Session, records: Sequence[Record]) -> None:
     ]
     if mended:
         session.run(f"UPDATE rejects SET mended_at = $1 WHERE number {among(2, INT)}", session.now, mended)
+
+
+def mark_embedded(session: Session, still_refused: Sequence[str]) -> None:
+    """After a replay, which has sent the service every text again."""
+    session.run(
+        f"UPDATE rejects SET mended_at = $1 WHERE mended_at IS NULL AND strpos(reason, $2) > 0 "
+        f"AND NOT record_id {among(3)}",
+        session.now,
+        NOT_EMBEDDED,
+        list(still_refused),
+    )
 
 
 def listing(session: Session, include_mended: bool) -> Table:

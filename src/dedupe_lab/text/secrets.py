@@ -10,7 +10,7 @@ from dedupe_lab.text.normalize import clean
 from dedupe_lab.text.token_shapes import replace_tokens, would_hide_token
 
 SECRET = "[secret]"
-# Plain words after a secret's name, which may be a password or may be what the text is about.
+# A word, a number or a path after a secret's name, which may be a password or may be what the text is about.
 DOUBTFUL = "[secret?]"
 # What to do with a value that follows a secret's name: mask it, mask it and mark a doubtful one, or mask it only if it
 # looks generated.
@@ -35,6 +35,10 @@ _NAMED = [
         rf"(?![:*]){_VALUE}",
         # A bare "token:" is often prose ("Unexpected token: export"), so its value must look generated.
         r"(?i)(?:token|secret|key):[ \t]{0,3}[\"']?(?=\S{0,200}\d)(?=\S{0,200}?[a-z0-9]{14})(?P<value>[\w.~+/=-]{16,})",
+        # These names are often no secret's, as in CACHE_KEY, so their values must look random.
+        rf"(?i:(?:{_NAME}|[_?&]key|_pass|session_?id)(?:_[a-z0-9]{{1,12}}){{0,2}}"
+        rf"(?:{_QUOTE})?(?: ?[:=] ?| is )(?:{_QUOTE})?)"
+        r"(?P<value>(?:(?=\w{0,200}[a-z])(?=\w{0,200}[A-Z])(?=\w{0,200}\d)[A-Za-z0-9]{10}|[0-9a-f]{32})[\w+/=-]*)",
         rf"(?i)--(?:\w{{1,20}}-)?{_NAME}[ \t]{{1,3}}(?!-){_VALUE}",
         r"\s(?:-u|--user)[ \t][^\s:]{1,100}:(?P<value>\S+)",
         r"(?:\blogin\b[^\n]{0,200}?\s-p[ \t]|\bmysql\w{0,5}\b[^\n]{0,200}?\s-p)(?P<value>\S+)",
@@ -42,7 +46,7 @@ _NAMED = [
         r"(?i)<password>(?P<value>[^<\n]+)(?=</)",
     )
 ]
-_HINTS = re.compile(r"pass|pwd|secret|credential|token|key|authorization|bearer|://|-u|-p|sig")
+_HINTS = re.compile(r"pass|pwd|secret|credential|token|key|authorization|bearer|://|session|-u|-p|sig")
 _SECRET_FIELD = re.compile(rf"(?i)(?:{_NAME}|authorization)$")
 _ENDS_IN_ISSUED = re.compile(rf"(?i)(?:{_ISSUED})\W*$")
 # As a terminal gets them, and as JSON, XML and logs spell them out.
@@ -53,11 +57,12 @@ _STATE = re.compile(
     r"(?i:missing|absent|empty|blank|unset|null|nil|none|not?|is|was|true|false|stale|weak|bad|valid|invalid|incorrect"
     r"|wrong|mismatch|forbidden|unknown|unavailable|too|must|undefined|required|expired|revoked|reused|rotated|disabled"
     r"|malformed|rejected|denied|unauthorized|failed|locked|changed|flag|option|argument|(?:not|is|has|too) [a-z ]+)"
-    r"|\$[A-Z_]+\d?|\$\{[\w.:-]+\}|\$?\{\{.*|%[A-Z_]+%|<[a-z _-]+>|\[secret\??\]"
+    r"|\d{1,3}|\$[A-Z_]+\d?|\$\{[\w.:-]+\}|\$?\{\{.*|%[A-Z_]+%|<[a-z _-]+>|\[secret\??\]"
 )
 _WORDS = re.compile(r"[^\W\d_]{1,15}(?:[ _-][^\W\d_]{1,15}){0,9}")
 _LONGEST_WORD = 12
 _FURTHER_WORD = re.compile(r" [^\W\d_]+(?![\w=:])")
+_MIXED_RUN = re.compile(r"(?=[A-Za-z]{0,200}\d)(?=\d{0,200}[A-Za-z])[A-Za-z0-9]{6}")
 _GENERATED = re.compile(r"(?=.*\d)(?=.*[A-Za-z])\S{16,}")
 
 
@@ -80,13 +85,33 @@ def _masked(text: str, masking: Masking) -> str:
         value = _bare(found["value"])
         if not _is_secret(found) or (masking == "generated" and not _GENERATED.fullmatch(value)):
             return found[0]
-        mark = DOUBTFUL if masking == "marked" and _WORDS.fullmatch(value) else SECRET
+        mark = DOUBTFUL if masking == "marked" and not _MIXED_RUN.search(value) else SECRET
         return found.string[found.start() : found.start("value")] + mark
 
     text = replace_tokens(text, SECRET)
-    for pattern in _NAMED if _HINTS.search(text.lower()) else ():
+    if not _HINTS.search(text.lower()):
+        return text
+    for pattern in _NAMED:
         text = pattern.sub(named, text)
-    return text
+    return _with_masked_cells(text) if "|" in text else text
+
+
+def _with_masked_cells(text: str) -> str:
+    """In a table drawn with bars, as Gherkin's are, a secret's name stands above it or before it."""
+    lines = text.split("\n")
+    columns: set[int] = set()
+    for number, cells in enumerate(line.split("|") for line in lines):
+        named = {at for at, cell in enumerate(cells) if len(cell) < 200 and is_secret_field(cell.strip())}
+        hidden = {
+            at
+            for at in columns | {at + 1 for at in named}
+            if 0 < at < len(cells) and _GENERATED.fullmatch(cells[at].strip())
+        }
+        lines[number] = "|".join(
+            cell.replace(cell.strip(), SECRET) if at in hidden else cell for at, cell in enumerate(cells)
+        )
+        columns = columns | named if len(cells) > 1 else set()
+    return "\n".join(lines)
 
 
 def _is_secret(found: re.Match[str]) -> bool:
@@ -125,6 +150,9 @@ def mask_nested_secrets(value: Any, masking: Masking = "all") -> Any:
         return [mask_nested_secrets(item, masking) for item in value]
     if not isinstance(value, dict):
         return value
+    # Kubernetes and OpenTelemetry write {"name": "DB_PASSWORD", "value": ...}.
+    if "value" in value and _holds_secret(str(value.get("name") or value.get("key")), value["value"]):
+        value = value | {"value": SECRET}
     return {
         replace_tokens(str(name), SECRET): (
             SECRET if _holds_secret(str(name), item) else mask_nested_secrets(item, masking)

@@ -12,8 +12,9 @@ from dedupe_lab.core.model import digest
 from dedupe_lab.core.settings import DEFAULT_MODEL
 from dedupe_lab.core.tables import OneRow, counted
 from dedupe_lab.embedding import adapters
-from dedupe_lab.evaluation.study import Headline, Study
-from dedupe_lab.matching.policy import Policy
+from dedupe_lab.evaluation.study import Study
+from dedupe_lab.evaluation.tallies import MISSES_PER_FALSE_MERGE, Headline
+from dedupe_lab.matching.policy import Policy, training_mark
 from dedupe_lab.training.lessons import TEXTS_PER_LESSON, LabelledRecords
 from dedupe_lab.workflows.policies import policy_writer, write_policy
 
@@ -26,8 +27,6 @@ _FEWEST_STEPS, _MOST_STEPS = 20, 200
 _NEW_RANK = 16
 # At the rate that suits a new adapter, a few labels make a trained one forget more than it learns.
 _NEW_RATE, _FURTHER_RATE = 1e-3, 2.5e-4
-# A false merge hides a problem, and a missed one costs a glance.
-_MISSES_PER_FALSE_MERGE = 5
 # Fewer decisions than this can go either way by chance.
 _LEAST_GAIN = 3
 
@@ -91,8 +90,10 @@ def train(study: Study, steps: int | None = None, on_step: OnStep | None = None)
     )
     trained = study.under(study.policy.changed(name="trained", adapter=adapters.remember(adapters.pack(factors))))
     before, after = (one.headline(only=held.__contains__) for one in (study, trained))
-    gained = _worth(after) - _worth(before) >= _LEAST_GAIN and not _is_less_safe(before, after)
-    policy = trained.policy.changed(judge=given.judge) if gained else given
+    gained = after.worth - before.worth >= _LEAST_GAIN and not _is_less_safe(before, after)
+    fitted = {training_mark(study.item_named[id_].record) for id_ in study.unit_of.keys() - held}
+    marks = tuple(sorted({*fitted, *(given.trained_on or ())}))
+    policy = trained.policy.changed(judge=given.judge, trained_on=marks) if gained else given
     return Training(
         summary=_summary(study, before, after, gained),
         gained=gained,
@@ -139,10 +140,6 @@ def _held_out(study: Study) -> set[str]:
     return {record_id for record_id, unit in study.unit_of.items() if unit in held}
 
 
-def _worth(headline: Headline) -> float:
-    return headline.merge_recall.count - _MISSES_PER_FALSE_MERGE * headline.false_merge_rate.count
-
-
 def _is_less_safe(before: Headline, after: Headline) -> bool:
     """More merges must not be bought with a clearly higher share of false ones."""
     return (after.false_merge_rate.value or 0) > (before.false_merge_rate.value or 0) + 0.02
@@ -161,5 +158,5 @@ def _summary(study: Study, before: Headline, after: Headline, gained: bool) -> s
         return f"The adapter gains. {seen} These are counts, not a bound; audit the store to bound the rate."
     return (
         f"No gain, so the adapter is left out and the policy stays {study.policy.label}. {seen} A gain takes "
-        f"{_LEAST_GAIN} more right merges, and {_MISSES_PER_FALSE_MERGE} more for each added false one."
+        f"{_LEAST_GAIN} more right merges, and {MISSES_PER_FALSE_MERGE} more for each added false one."
     )

@@ -47,7 +47,7 @@ class IngestResult(OneRow):
 class Intake:
     """Other processes may decide this one's records, and this one theirs.
 
-    An ingest answers for the records that it queued, as its gates must, and for those that it found waiting and decided.
+    An ingest answers for the records that it queued, as its gates must, and for any that it found waiting.
     Pollers share their source, so each of them counts what it decided itself.
     """
 

@@ -19,7 +19,7 @@ from dedupe_lab.embedding import adapters
 from dedupe_lab.embedding.encoder import model_name
 from dedupe_lab.embedding.identity import model_checksum
 from dedupe_lab.kinds.base import Kind
-from dedupe_lab.matching.policy import POLICY_FORMAT, RULES, Judge, Policy, builtin_policy, check_fit
+from dedupe_lab.matching.policy import POLICY_FORMAT, RULES, UNRELIABLE, Judge, Policy, builtin_policy, check_fit
 from dedupe_lab.workflows.judges.choosing import judge_name
 
 _GUARDED_ONLY = (*OWN_RULES, "judge")
@@ -40,15 +40,17 @@ def choose_policy(kind: Kind[Any], settings: Settings, stored: Policy | None = N
     given = _overrides(settings, policy)
     # A model that is named is used as it is, unless it is the one that a store or a policy file already has.
     if "model" in given and not ((saved or stored) and given["model"] == policy.model):
-        given |= {"adapter": None, "resting_adapter": None}
+        given |= {"adapter": None, "resting_adapter": None, "trained_on": None}
     policy = check_fit(policy.changed(**given), kind)
     policy = policy.as_run(kind, model_checksum(policy.model))
     if saved and _is_outdated(saved, policy) and not (stored and stored.id == policy.id):
         _warn_once(
             "policy_outdated",
             f"{named} was made with earlier rules or other model files. It now decides as {policy.id}, and no bound "
-            "measured for it holds; run `dedupe-lab calibrate` again",
+            "measured for it is to be relied on; run `dedupe-lab calibrate` again",
         )
+    elif saved and saved.calibration and not saved.calibration.get("promise"):
+        _warn_once("certificate_outdated", f"{named}: {UNRELIABLE}")
     return policy
 
 

@@ -176,7 +176,7 @@ def _prepare(engine: Engine, queued: Sequence[Queued], waiting: int) -> _Batch:
 def _as_reject(item: Item) -> Reject:
     record = item.record
     source, _, row = record.origin.rpartition(":")
-    reason = f"{record.id} stays in a group of its own, since {item.refusal}"
+    reason = f"{record.id} {rejects.NOT_EMBEDDED} {item.refusal}"
     return Reject(source, int(row), None, reason, json.dumps(record.fields, ensure_ascii=False), record.id)
 
 

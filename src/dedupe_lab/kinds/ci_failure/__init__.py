@@ -82,6 +82,10 @@ class CiFailure(Kind[Signature]):
         log = fields["log"] if len(fields["log"]) <= 4000 else f"{fields['log'][:2000]}\n…\n{fields['log'][-2000:]}"
         return join_sections("\n".join(fields["errors"]), " → ".join(fields["failed_steps"]), fields, log)
 
+    def whole_text(self, record: Record) -> str:
+        fields = record.fields
+        return join_sections("\n".join(fields["errors"]), " → ".join(fields["failed_steps"]), fields, fields["log"])
+
     def meaning_text(self, record: Record, version: int) -> str:
         return self.profile(record, version, None).text
 

@@ -1,17 +1,19 @@
 """Models, text versions or policies on the same data."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from dedupe_lab.core.model import Decision
+import pandas
+
 from dedupe_lab.core.tables import Table
 from dedupe_lab.evaluation.comparison import changed, paired_test
+from dedupe_lab.evaluation.frames import typed_frame
 from dedupe_lab.evaluation.study import Study
-from dedupe_lab.reports.blocks import Answer, Block
-from dedupe_lab.reports.charts import rate_bars
-from dedupe_lab.text.normalize import shorten
+from dedupe_lab.reports.blocks import Answer, Listing
+from dedupe_lab.reports.charts import Chart, rate_bars
 
 _SIGNIFICANT = 0.05
+_MARKS = {True: "✓ ", False: "✗ ", None: ""}
 
 
 class Comparison:
@@ -22,7 +24,12 @@ class Comparison:
         other_rule = {"policy": "guarded"} if study.policy.rule == "cosine" else {"policy": "cosine", "text_version": 1}
         variants = variants or [other_rule]
         self._study = study
-        self._others = {_name(study, other): other for other in (study.variant(**variant) for variant in variants)}
+        self._others: dict[str, Study] = {}
+        for number, variant in enumerate(variants, 1):
+            other = study.variant(**variant)
+            name = _name(study, other)
+            is_taken = name in (study.policy.label, *self._others)
+            self._others[f"{name} (variant {number})" if is_taken else name] = other
         self._tests = {name: paired_test(study, other) for name, other in self._others.items()}
 
     def answer(self) -> Answer:
@@ -38,7 +45,7 @@ class Comparison:
             f"The policy, {self._study.policy.label}, is {'; and '.join(sentences)}.", figures={"comparison": figures}
         )
 
-    def chart(self) -> Block:
+    def chart(self) -> Chart:
         return headline_chart({self._study.policy.label: self._study, **self._others})
 
     def table(self) -> Table:
@@ -55,25 +62,65 @@ class Comparison:
                     "paired test": test and _p(test.p_value),
                 }
             )
-        return Table.of(rows)
+        return Listing.of(rows)
 
-    def changed_decisions(self, each: int = 8) -> Table:
+    def to_pandas(self) -> pandas.DataFrame:
+        """A row for each set-up. The paired test is of the first against that one."""
+        return typed_frame(
+            (
+                {"set_up": name, "policy_id": study.policy.id}
+                | false.columns("false_merge_rate")
+                | recall.columns("merge_recall")
+                | {"decisions_changed": len(changed(self._study, study))}
+                | (vars(self._tests[name]) if name in self._tests else {})
+                for name, study in {self._study.policy.label: self._study, **self._others}.items()
+                for false, recall in [study.headline()]
+            ),
+            text="set_up policy_id",
+            whole="decisions_changed better worse",
+            real="p_value",
+        )
+
+    def changes(self) -> pandas.DataFrame:
+        """A row for every decision that a variant makes otherwise. `right` is null for a record with no true group."""
+        return typed_frame(
+            self._changes(),
+            text="record_id title group_id variant_group_id reason variant_reason",
+            labels="variant",
+            flags="right variant_right",
+        )
+
+    def _changes(self, each: int | None = None) -> Iterator[dict[str, Any]]:
         study = self._study
-        return Table.of(
+        for name, other in self._others.items():
+            right, other_right = ({one.decision.seq: one.correct for one in side.scored} for side in (study, other))
+            for ours, theirs in changed(study, other)[:each]:
+                yield {
+                    "variant": name,
+                    "record_id": ours.record_id,
+                    "title": study.kind.title(study.item(ours.seq).record),
+                    "right": right.get(ours.seq),
+                    "variant_right": other_right.get(ours.seq),
+                    "group_id": ours.group_id,
+                    "variant_group_id": theirs.group_id,
+                    "reason": ours.reason,
+                    "variant_reason": theirs.reason,
+                }
+
+    def changed_decisions(self, each: int | None = None) -> Table:
+        """All of them, or the first `each` of every variant."""
+        return Listing.of(
             {
-                "record": (
-                    f"{shorten(ours.record_id, 50)}: {shorten(study.kind.title(study.item(ours.seq).record), 100)}"
-                ),
-                study.policy.label: _described(study, ours),
-                "compared with": name,
-                "which decided": _described(other, theirs),
+                "record": f"{row['record_id']}: {row['title']}",
+                self._study.policy.label: _MARKS[row["right"]] + row["reason"],
+                "compared with": row["variant"],
+                "which decided": _MARKS[row["variant_right"]] + row["variant_reason"],
             }
-            for name, other in self._others.items()
-            for ours, theirs in changed(study, other)[:each]
+            for row in self._changes(each)
         )
 
 
-def headline_chart(studies: Mapping[str, Study]) -> Block:
+def headline_chart(studies: Mapping[str, Study]) -> Chart:
     headlines = {name: study.headline() for name, study in studies.items()}
     said = [f"{headline.false_merge_rate.shown} for {name}" for name, headline in headlines.items()]
     panels = {
@@ -87,12 +134,13 @@ def _name(study: Study, other: Study) -> str:
     ours, theirs = study.policy, other.policy
     differs = [theirs.label] * (ours.label != theirs.label) + [theirs.encoder] * (ours.encoder != theirs.encoder)
     differs += [f"text version {theirs.text_version}"] * (ours.text_version != theirs.text_version)
-    return ", ".join(differs) or f"{theirs.label} ({theirs.id})"
-
-
-def _described(study: Study, decision: Decision) -> str:
-    correct = next((one.correct for one in study.scored if one.decision is decision), None)
-    return {True: "✓ ", False: "✗ ", None: ""}[correct] + shorten(decision.reason, 170)
+    differs += [
+        f"{name} {' '.join(value) if isinstance(value, tuple) else value}"
+        for name, value in theirs.own_rules.items()
+        if value != getattr(ours, name)
+    ]
+    differs += [f"judge {theirs.judge.name}"] if theirs.judge and theirs.judge != ours.judge else []
+    return ", ".join(differs) or theirs.label
 
 
 def _p(value: float) -> str:

@@ -1,92 +1,117 @@
-"""What the policy gets wrong."""
+"""What the policy gets wrong, by cause."""
 
-from collections import Counter
-from pathlib import Path
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 
-from dedupe_lab.core.errors import InputError
+import pandas
+
 from dedupe_lab.core.model import score_text
+from dedupe_lab.core.settings import as_toml
 from dedupe_lab.core.tables import Table, counted
-from dedupe_lab.evaluation import labelling
+from dedupe_lab.evaluation.causes import Mistake, find_mistakes
+from dedupe_lab.evaluation.frames import own_fields, typed_frame
 from dedupe_lab.evaluation.merges import by_slice
 from dedupe_lab.evaluation.study import Study
-from dedupe_lab.matching.items import Item
-from dedupe_lab.reports.blocks import Answer, Block, SideBySide, Tile, side_by_side
-from dedupe_lab.reports.charts import count_bars
-from dedupe_lab.review.sheets import read_verdicts, sheet_writer
-
-_UNDER = "score under the threshold"
+from dedupe_lab.reports.blocks import MOST_PAIRS, Answer, Block, Listing, Section, SideBySide, Tile, in_sections
+from dedupe_lab.reports.charts import Chart, count_bars
 
 
 class Errors:
+    """The false merges and the misses of a labelled `study`."""
+
     def __init__(self, study: Study) -> None:
         study.need_labels()
-        self._study = study
-        if study.dataset.groups:
-            wrong = [
-                (study.item(s.decision.seq), study.item(s.other), s.merged)
-                for s in study.scored
-                if s.other and not s.correct
-            ]
-        else:
-            group_of, named = {d.record_id: d.group_id for d in study.decisions}, study.item_named
-            together = ((pair, group_of[pair.a] == group_of[pair.b]) for pair in study.dataset.pairs)
-            wrong = [(*_later_first(named[p.a], named[p.b]), merged) for p, merged in together if merged != p.same]
-        self._false = [(ours, theirs) for ours, theirs, merged in wrong if merged]
-        self._missed = [(ours, theirs) for ours, theirs, merged in wrong if not merged]
-        self._causes = Counter(self._cause(*pair) for pair in self._missed)
+        self._study, self._mistakes = study, find_mistakes(study)
+        self._false = _by_cause([one for one in self._mistakes if one.is_false_merge])
+        self._missed = _by_cause([one for one in self._mistakes if not one.is_false_merge])
 
-    def _cause(self, ours: Item, theirs: Item) -> str:
-        evidence = self._study.evidence(ours, theirs)
-        if evidence.score < self._study.policy.threshold:
-            return _UNDER
-        return (
-            f"conflict: {evidence.conflicts[0].name}"
-            if evidence.conflicts
-            else "blocked by, or lost to, another record"
+    def to_pandas(self) -> pandas.DataFrame:
+        """A row for each mistake, with its cause, its remedy and the record's own fields."""
+        study = self._study
+
+        def row(one: Mistake) -> dict[str, object]:
+            ours = {
+                "error": "false merge" if one.is_false_merge else "miss",
+                "cause": one.cause,
+                "record_id": one.ours.record.id,
+                "other_record_id": one.theirs.record.id,
+                "score": one.evidence.score,
+                "similarity": one.evidence.similarity,
+                "reason": study.decisions[one.ours.seq - 1].reason,
+                "remedy": one.advice,
+                "setting": one.setting and as_toml(*one.setting),
+                "slice": study.dataset.slices.get(one.ours.record.id),
+                "compared_text": study.kind.whole_text(one.ours.record),
+                "other_text": study.kind.whole_text(one.theirs.record),
+            }
+            return ours | own_fields(study.dataset, one.ours.seq, ours)
+
+        return typed_frame(
+            map(row, self._mistakes),
+            text="record_id other_record_id reason remedy setting compared_text other_text",
+            labels="error cause slice",
+            real="score similarity",
         )
 
     def answer(self) -> Answer:
         false, recall = self._study.headline()
-        cause = f" The commonest cause of a miss: {self._causes.most_common(1)[0][0]}." if self._missed else ""
+        wrong, missed = (sum(map(len, causes.values())) for causes in (self._false, self._missed))
+        said = [f"The policy made {counted(wrong, 'false merge')} and left {counted(missed, 'repeat')} apart."]
+        for name, causes in (("a false merge", self._false), ("a miss", self._missed)):
+            said += [f"The commonest cause of {name}: {cause}." for cause in list(causes)[:1]]
         tiles = [Tile.of("False merges", false), Tile.of("Repeats merged", recall)]
         if self._study.dataset.groups:
             tiles += [Tile.of("Repeats merged or linked", self._study.rates.surfaced_recall)]
-        made = f"{counted(len(self._false), 'false merge')} and left {counted(len(self._missed), 'repeat')} apart"
-        return Answer(f"The policy made {made}.{cause}", tiles)
+        return Answer(" ".join(said), tiles)
 
-    def false_merges(self, count: int = 15) -> Block:
-        study = self._study
-        shown = (
-            SideBySide.of(study.kind, ours.record, theirs.record, f"Wrongly {study.decisions[ours.seq - 1].reason}")
-            for ours, theirs in self._false[:count]
+    def false_merges(self, count: int = MOST_PAIRS) -> Block:
+        """By cause, the largest first, with at most `count` pairs."""
+        return self._sections(self._false, count)
+
+    def misses(self, count: int = MOST_PAIRS) -> Block:
+        """By cause, the largest first, with at most `count` pairs."""
+        return self._sections(self._missed, count)
+
+    def _sections(self, causes: dict[str, list[Mistake]], count: int) -> Block:
+        # The causes take turns, so that a limit leaves some of each.
+        turns = sorted((at, place) for place, some in enumerate(causes.values()) for at in range(len(some)))
+        shown = Counter(place for _, place in turns[:count])
+        return in_sections(
+            [
+                Section(
+                    list(map(self._pair, some[: shown[place]])),
+                    len(some),
+                    f"{cause[0].upper()}{cause[1:]} ({len(some):,})",
+                    *_remedy(some),
+                )
+                for place, (cause, some) in enumerate(causes.items())
+            ]
         )
-        return side_by_side(shown, len(self._false))
 
-    def cause_chart(self) -> Block:
-        title = (
-            f"{self._causes[_UNDER]:,} of {len(self._missed):,} misses score under the threshold; the others "
-            "were blocked"
-        )
-        return count_bars(title, dict(self._causes.most_common(10)), "missed repeats")
-
-    def misses(self, count: int = 12) -> Block:
-        """The causes take turns, so that the first few show each of them."""
-        study, turns = self._study, Counter[str]()
-        ranked = []
-        for ours, theirs in self._missed:
-            turns[cause := self._cause(ours, theirs)] += 1
-            ranked.append((turns[cause], ours, theirs))
-        shown = []
-        for _, ours, theirs in sorted(ranked, key=lambda miss: miss[0])[:count]:
-            evidence = study.evidence(ours, theirs)
-            why = "; ".join(map(str, evidence.conflicts)) or evidence.basis or self._cause(ours, theirs)
-            shown.append(
-                SideBySide.of(study.kind, ours.record, theirs.record, f"Missed, at {score_text(evidence.score)}: {why}")
+    def _pair(self, one: Mistake) -> SideBySide:
+        evidence, decision = one.evidence, self._study.decisions[one.ours.seq - 1]
+        why = "; ".join(map(str, evidence.conflicts)) or evidence.basis or one.cause
+        caption, score = f"Missed, at {score_text(evidence.score)}: {why}", evidence.score
+        if one.is_false_merge:
+            caption = (
+                f"Wrongly {decision.reason}" if decision.reason.startswith("merged") else f"Wrong: {decision.reason}"
             )
-        return side_by_side(shown, len(self._missed))
+            score = decision.match.evidence.score if decision.match else score
+        return SideBySide.of(self._study.kind, one.ours.record, one.theirs.record, caption, score)
+
+    def cause_chart(self) -> Chart:
+        counts = {f"false merge: {cause}": len(some) for cause, some in self._false.items()}
+        counts |= {f"miss: {cause}": len(some) for cause, some in self._missed.items()}
+        largest = max(counts, key=counts.__getitem__, default=None)
+        title = (
+            f"{counts[largest]:,} of {len(self._mistakes):,} errors have one cause ({largest})"
+            if largest
+            else "There are no errors"
+        )
+        return count_bars(title, counts, "records")
 
     def slices(self) -> Table:
-        return Table.of(
+        return Listing.of(
             {
                 "slice": name,
                 "records": rates.merge_rate.total,
@@ -98,29 +123,26 @@ class Errors:
         )
 
 
-def _later_first(one: Item, other: Item) -> tuple[Item, Item]:
-    return (one, other) if one.seq > other.seq else (other, one)
+def _by_cause(mistakes: Sequence[Mistake]) -> dict[str, list[Mistake]]:
+    causes = defaultdict(list)
+    for one in mistakes:
+        causes[one.cause].append(one)
+    return dict(sorted(causes.items(), key=lambda pair: -len(pair[1])))
 
 
-def spot_check(study: Study, path: str | Path, count: int = 50) -> str:
-    """Write the seeded sheet or, if it is there and has verdicts, read them back. Verdicts are never overwritten."""
-    path, writer = Path(path), sheet_writer("spot check", False, study.dataset.files, study.settings)
-    try:
-        judged = list(read_verdicts(path, ("a", "b"))) if path.exists() else []
-        if not judged:
-            writer.check(path)
-    except InputError as error:
-        return f"The sheet is left as it is: {str(error).partition(';')[0]}. Move it away to get a new one."
-    if any(row.get("policy_id") != study.policy.id for _, row, _ in judged):
-        return f"{path.name} holds verdicts on another policy's decisions. Move it away to get a sheet for this one."
-    if judged:
-        return (
-            f"By the {len(judged)} verdicts in {path.name}, {labelling.spot_check_accuracy(judged)} of decisions "
-            "are right."
-        )
-    sheet = labelling.spot_check(study, count)
-    sheet.save_csv(path, writer)
-    return (
-        f"{path.name} holds {len(sheet)} random decisions. Write same or different in its verdict column, and run "
-        "this again."
+def _remedy(mistakes: Sequence[Mistake]) -> tuple[str, str]:
+    """The advice, and the line for dedupe-lab.toml that is aimed at the most of these."""
+    thresholds = sorted(
+        (one.setting[1] for one in mistakes if one.setting and one.setting[0] == "threshold"),
+        reverse=not mistakes[0].is_false_merge,
     )
+    rules = Counter((one.advice, one.setting) for one in mistakes if one.setting)
+    if not rules:
+        return f"{mistakes[0].advice}.", ""
+    ((advice, setting), count), *_ = rules.most_common()
+    if setting[0] == "threshold":
+        # The threshold for the last of them would be extreme.
+        setting = "threshold", thresholds[len(thresholds) // 2]
+        count = len(thresholds) // 2 + thresholds[len(thresholds) // 2 :].count(setting[1])
+    share = "them" if count == len(mistakes) else f"{count:,} of them"
+    return f"{advice}. For {share}, try this in dedupe-lab.toml:", as_toml(*setting)

@@ -2,11 +2,13 @@
 
 from collections import Counter, defaultdict
 
+import pandas
+
 from dedupe_lab.core.model import Decision, describe
 from dedupe_lab.core.tables import Table, counted
 from dedupe_lab.evaluation.study import Study
-from dedupe_lab.reports.blocks import Answer, Block, SideBySide, Tile, side_by_side
-from dedupe_lab.reports.charts import count_bars
+from dedupe_lab.reports.blocks import Answer, Block, Listing, SideBySide, Tile, side_by_side
+from dedupe_lab.reports.charts import Chart, count_bars
 from dedupe_lab.text.normalize import shorten
 from dedupe_lab.workflows.deduplicate import rejects_table
 
@@ -30,6 +32,10 @@ class Ingestion:
         self._linked = [decision for decision in study.decisions if decision.links]
         self._cut = [decision for decision in study.decisions if decision.unread_characters]
 
+    def to_pandas(self) -> pandas.DataFrame:
+        """A row for each record, with its decision and its own fields."""
+        return self._study.to_pandas()
+
     def answer(self) -> Answer:
         records, groups, rejects = len(self._study.decisions), len(self._groups), len(self._study.dataset.rejects)
         return Answer(
@@ -44,30 +50,31 @@ class Ingestion:
             ],
         )
 
-    def size_chart(self) -> Block:
+    def size_chart(self) -> Chart:
         sizes = Counter(max(size for size in _SIZES if size <= len(group)) for group in self._groups)
         title = (
             f"{sizes[1] / len(self._groups):.0%} of the groups are one record; the largest has {len(self._groups[0]):,}"
         )
         return count_bars(title, {name: sizes[size] for size, name in _SIZES.items() if size <= max(sizes)}, "groups")
 
-    def largest_groups(self, count: int = 6, members: int = 6) -> Table:
-        """Each group's lineage, oldest record first."""
+    def largest_groups(self, count: int | None = None, members: int | None = None) -> Table:
+        """The lineage of each group of two or more, the largest group and its oldest record first."""
         rows = []
         for group in (group for group in self._groups[:count] if len(group) > 1):
             for place, decision in enumerate(group[:members]):
                 record = self._study.item(decision.seq).record
                 rows.append(
                     {
-                        "group": "" if place else f"{decision.group_id}\n{len(group):,} records",
-                        "record": shorten(record.id, 60),
+                        "group": decision.group_id,
+                        "records": len(group),
+                        "record": record.id,
                         "text": self._study.kind.title(record),
                         "why": decision.reason if place else "first record",
                     }
                 )
-        return Table.of(rows)
+        return Listing.of(rows)
 
-    def review_queue(self, count: int = 8) -> Block:
+    def review_queue(self, count: int | None = None) -> Block:
         """The likeliest possible duplicates."""
         study = self._study
         ranked = sorted(self._linked, key=lambda d: (-(d.links[0].likelihood or 0), -d.links[0].evidence.score))
@@ -77,13 +84,14 @@ class Ingestion:
                 study.item(d.seq).record,
                 study.item(d.links[0].seq).record,
                 f"{d.links[0].likelihood:.0%} likely. Close to {describe(d.links[0])}",
+                d.links[0].evidence.score,
             )
             for d in ranked[:count]
         )
         return side_by_side(pairs, len(ranked))
 
     def truncated(self) -> Table:
-        return Table.of(
+        return Listing.of(
             {
                 "record": decision.record_id,
                 "characters not embedded": decision.unread_characters,
@@ -93,4 +101,4 @@ class Ingestion:
         )
 
     def rejects(self) -> Table:
-        return rejects_table(self._study.dataset.rejects)
+        return Listing.of(rejects_table(self._study.dataset.rejects))

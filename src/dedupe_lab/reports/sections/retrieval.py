@@ -1,13 +1,16 @@
 """How well search finds what is asked for."""
 
+import pandas
+
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.tables import Table
 from dedupe_lab.evaluation import retrieval
+from dedupe_lab.evaluation.frames import typed_frame
 from dedupe_lab.evaluation.rates import Rate
 from dedupe_lab.evaluation.retrieval import HYBRID, by_type, mean
 from dedupe_lab.evaluation.study import Study
-from dedupe_lab.reports.blocks import Answer, Block, Tile
-from dedupe_lab.reports.charts import rate_bars
+from dedupe_lab.reports.blocks import Answer, Listing, Tile
+from dedupe_lab.reports.charts import Chart, rate_bars
 from dedupe_lab.text.normalize import shorten
 
 _NAMES = {"mrr": "MRR", "recall": "Recall", "precision": "Precision", "ndcg": "nDCG"}
@@ -19,6 +22,19 @@ class Retrieval:
         self._answered = retrieval.measure(study, k, most_queries)
         if not self._answered:
             raise InputError(f"{study.dataset.name} has no queries, and no group of two or more to make them from")
+
+    def to_pandas(self) -> pandas.DataFrame:
+        """A row for each query and ranking."""
+        return typed_frame(
+            (
+                {"query_id": one.labelled.query.query_id, "query_type": one.type, "ranking": ranking, **metrics}
+                | {"query": one.labelled.query.text, "like": one.labelled.query.like}
+                for one in self._answered
+                for ranking, metrics in one.metrics.items()
+            ),
+            text="query_id query like",
+            labels="query_type ranking",
+        )
 
     def answer(self) -> Answer:
         answered, k = self._answered, self._k
@@ -35,7 +51,7 @@ class Retrieval:
             {"retrieval": retrieval.figures(answered, k)},
         )
 
-    def chart(self) -> Block:
+    def chart(self) -> Chart:
         panels = {
             f"MRR@{self._k}: {name.replace('_', ' ')}": {
                 ranking: mean(some, "mrr", ranking) for ranking in some[0].metrics
@@ -48,17 +64,16 @@ class Retrieval:
         )
 
     def table(self) -> Table:
-        return Table.of(
+        return Listing.of(
             {"query type": name.replace("_", " "), "queries": len(some)}
             | {f"{shown}@{self._k}": _decimal(mean(some, metric)) for metric, shown in _NAMES.items()}
             for name, some in by_type(self._answered).items()
         )
 
-    def worst_queries(self, each_type: int = 4) -> Table:
+    def worst_queries(self, each_type: int | None = None) -> Table:
         kind = self._study.kind
         titles = {
-            record.id: f"{shorten(record.id, 40)}: {shorten(kind.title(record), 90)}"
-            for record in self._study.dataset.records
+            record.id: f"{record.id}: {shorten(kind.title(record), 90)}" for record in self._study.dataset.records
         }
         rows = []
         for name, some in by_type(self._answered).items():
@@ -69,14 +84,13 @@ class Retrieval:
                 query, reciprocal = one.labelled.query, one.metrics[HYBRID]["mrr"]
                 rows.append(
                     {
-                        "query": f"[{name.replace('_', ' ')}] "
-                        + (titles[query.like] if query.like else shorten(query.text, 220)),
+                        "query": f"[{name.replace('_', ' ')}] " + (titles[query.like] if query.like else query.text),
                         "rank": str(round(1 / reciprocal)) if reciprocal else f">{self._k}",
-                        "wanted": "\n".join(titles[record_id] for record_id in sorted(one.labelled.relevant)[:2]),
+                        "wanted": "\n".join(titles[record_id] for record_id in sorted(one.labelled.relevant)),
                         "returned first": "\n".join(titles[record_id] for record_id in one.returned[:3]),
                     }
                 )
-        return Table.of(rows)
+        return Listing.of(rows)
 
 
 def _decimal(rate: Rate) -> str:

@@ -1,8 +1,8 @@
 """Whether an adapter trained on the user's labels does better on those that were held out."""
 
 from dedupe_lab.core.tables import Table
-from dedupe_lab.reports.blocks import Answer, Block, Tile
-from dedupe_lab.reports.charts import rate_bars
+from dedupe_lab.reports.blocks import Answer, Listing, Tile
+from dedupe_lab.reports.charts import Chart, rate_bars
 from dedupe_lab.training.train import Training
 
 
@@ -24,7 +24,7 @@ class TrainingReport:
             {"training": result.row()},
         )
 
-    def chart(self) -> Block:
+    def chart(self) -> Chart:
         before, after = self.result.before, self.result.after
         return rate_bars(
             f"On held-out labels, training moves recall from {before.merge_recall.shown} to "
@@ -37,4 +37,4 @@ class TrainingReport:
         )
 
     def details(self) -> Table:
-        return Table.of((row for row in self.result.listing() if row["field"] != "summary"), ("field", "value"))
+        return Listing.of((row for row in self.result.listing() if row["field"] != "summary"), ("field", "value"))
