@@ -24,10 +24,11 @@ import dedupe_lab as dl
 from dedupe_lab.store.location import database_at
 
 Step = Callable[[Path], object]
-RECORDS = 400
 # Forked from a process that has imported the package, so that kills land in the work and not in Python's start-up.
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(["dedupe_lab.api.store", "dedupe_lab.api.functions", "dedupe_lab.workflows.ingest"])
+PROCESSES.set_forkserver_preload(
+    ["dedupe_lab.api.store", "dedupe_lab.api.functions", "dedupe_lab.workflows.ingest", "structlog"]
+)
 STATE = {
     "decisions": "SELECT seq, action, outcome, group_id, reason, links, policy_id FROM decisions ORDER BY number",
     "records": "SELECT record_id, content_hash FROM records ORDER BY seq",
@@ -45,7 +46,7 @@ def state_of(store: Path) -> dict[str, list]:
 
 
 def ingest(records: list[dict], store: Path) -> None:
-    dl.ingest(records, store, commit_size=50)
+    dl.ingest(records, store, commit_size=60)
 
 
 def call(method: str, arguments: tuple, options: dict, store: Path) -> None:
@@ -131,8 +132,8 @@ def main() -> None:
     chance, faults = random.Random(0), 0
     with TemporaryDirectory() as folder:
         prepared = Path(folder, "records.jsonl")
-        dl.prepare(options.data / "patterns-gitbugs-hadoop", prepared)
-        records = list(map(json.loads, prepared.read_text("utf-8").splitlines()[:RECORDS]))
+        dl.prepare(options.data / "patterns-incidents", prepared)
+        records = list(map(json.loads, prepared.read_text("utf-8").splitlines()))
         # This fills the embedding cache.
         dl.deduplicate(records)
         store = Path(folder, "undisturbed.duckdb")

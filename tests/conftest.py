@@ -4,7 +4,7 @@ import sys
 from dataclasses import dataclass
 
 import pytest
-from servers import ServiceStub, firestore_emulator, new_database, postgres_server
+from servers import ServiceStub, firestore_emulator, new_database, postgres_server, program
 
 from dedupe_lab.cli import main
 
@@ -100,3 +100,18 @@ def waits(monkeypatch):
     asked = []
     monkeypatch.setattr("dedupe_lab.core.service.sleep", asked.append)
     return asked
+
+
+@pytest.fixture
+def page():
+    """A tab of Chromium. It does not outlast the test, since its event loop would be in the way of later ones."""
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        flags = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
+        browser = playwright.chromium.launch(executable_path=program("chromium"), args=flags)
+        tab, errors = browser.new_page(), []
+        tab.on("console", lambda message: errors.append(message.text) if "Content Security" in message.text else None)
+        yield tab
+        browser.close()
+    assert not errors

@@ -98,7 +98,7 @@ def firestore_emulator():
     command = [program("java"), "-cp", jar, main, "start", "--host", "127.0.0.1", "--port", str(port)]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         try:
-            wait_until(lambda: _listening(port))
+            wait_until(lambda: is_listening(port))
             yield f"127.0.0.1:{port}"
         finally:
             process.kill()
@@ -120,13 +120,13 @@ def chat_server(model):
         [*command, "--dtype", "float32"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     ) as process:
         try:
-            wait_until(lambda: _listening(port) or process.poll() is not None, 300)
+            wait_until(lambda: is_listening(port) or process.poll() is not None, 300)
             yield f"http://127.0.0.1:{port}/v1"
         finally:
             process.kill()
 
 
-def _listening(port):
+def is_listening(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 

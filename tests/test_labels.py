@@ -1,17 +1,14 @@
-"""Data sets, labelling and calibration."""
+"""Data sets and labelling."""
 
-import json
-import random
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
-from samples import DATA, LEAK, PATTERNS, by_truth, decided, fill_sheet, pattern, read_jsonl, true_groups, write_jsonl
+from samples import DATA, LEAK, PATTERNS, fill_sheet, pattern, read_jsonl, write_jsonl
 
 import dedupe_lab as dl
 from dedupe_lab import workbench
-from dedupe_lab.evaluation import fitting
-from dedupe_lab.evaluation.calibrate import held_out_ids
 from dedupe_lab.evaluation.study import open_study
 
 LABELLED = DATA / "eval" / "failure_patterns"
@@ -68,70 +65,60 @@ def test_labels_that_cannot_be_right_are_reported_by_row(name, content, message)
         open_study("set")
 
 
-def test_a_calibrated_policy_is_certified_on_held_out_groups_and_ingest_uses_it(cli):
-    run = cli("calibrate", DATA / "eval" / "ci_failures", "--max-false-merge-rate", "0.2", "--out", "policy.json")
-    document = json.loads(Path("policy.json").read_text())
-    assert run.status == 0 and document["calibration"]["certified"] and document["calibration"]["bound"] <= 0.2
-    assert "true group" in Path("policy-report/06_calibration.html").read_text()
-    dl.ingest(DATA / "raw" / "ci_failures.jsonl", "s.duckdb", policy="policy.json")
-    replayed = open_study(DATA / "eval" / "ci_failures", policy="policy.json").decisions
-    assert [row["reason"] for row in decided("s.duckdb")] == [decision.reason for decision in replayed]
+def labels(version=1):
+    return [(row["label"], row["labelled_by"]) for row in read_jsonl(f"set/eval_pairs_v{version}.jsonl")]
 
 
-def test_the_held_out_labels_do_not_shape_the_scorer(unlabelled, monkeypatch):
-    truth, fitted, fit = true_groups(), [], fitting.fit_scorer
-    monkeypatch.setattr(fitting, "fit_scorer", lambda examples: fitted.append(fit(examples)) or fitted[-1])
-
-    def scorers():
-        fitted.clear()
-        write_jsonl("set/groups.jsonl", [{"id": id_, "group": group} for id_, group in truth.items()])
-        dl.calibrate(unlabelled, 0.05)
-        return list(fitted)
-
-    before, held = scorers(), sorted(held_out_ids(open_study(unlabelled)))
-    truth |= dict(zip(held, random.Random(0).sample([truth[id_] for id_ in held], len(held)), strict=True))
-    assert before and scorers() == before
-
-
-def test_too_few_labels_give_an_uncertified_policy_and_say_how_many_more(cli):
-    run = cli("calibrate", LABELLED, "--max-false-merge-rate", "0.01", "--out", "policy.json", "--no-report")
-    reached = json.loads(Path("policy.json").read_text())["calibration"]
-    assert run.status == 1 and "299 error-free merges" in run.out
-    assert not reached["certified"] and reached["bound"] > 0.01
-
-
-def test_easy_pairs_draw_a_warning_and_cannot_lower_the_threshold(unlabelled):
-    truth, chance = true_groups(), random.Random(0)
-    drawn = [chance.sample(sorted(truth), 2) for _ in range(2000)]
-    pairs = [*drawn[:30], *[pair for pair in drawn[30:] if truth[pair[0]] == truth[pair[1]]][:10]]
-    write_jsonl("set/pairs.jsonl", [{"a": a, "b": b, "label": truth[a] == truth[b]} for a, b in pairs])
-    result = dl.calibrate(unlabelled, 0.05)
-    assert "easier than real merge candidates" in result.warnings[0]
-    assert (result.tuned, result.certified) == ("threshold only", False) and result.threshold >= 0.85
-
-
-def test_chosen_pairs_fit_and_random_merges_certify(unlabelled, cli):
-    def label(*options):
-        sheet = f"sheet{len(options)}.csv"
-        assert cli("labels", "draw", unlabelled, "--out", sheet, *options).status == 0
-        fill_sheet(sheet, by_truth)
-        return cli("labels", "import", unlabelled, sheet, "--actor", "ann", "--format", "jsonl").rows[0]
-
-    assert label("--size", "40")["path"].endswith("eval_pairs_v1.jsonl")
-    first = dl.calibrate(unlabelled, 0.2, "policy.json")
-    assert (first.certified, first.merges_checked, first.warnings, first.more_labels_needed) == (False, 0, (), 14)
-    assert label("--size", "60", "--random", "--policy", "policy.json")["total"] == 100
-    second = dl.calibrate(unlabelled, 0.2)
-    assert second.certified and second.policy.id == first.policy.id and second.merges_checked == 60
-    assert {row["labelled_by"] for row in read_jsonl("set/eval_pairs_v2.jsonl")} == {"ann"}
-    assert len(read_jsonl("set/eval_pairs_v1.jsonl")) == 40
-
-
-def test_one_click_a_pair_saves_the_next_version(unlabelled):
-    labeller = workbench.label_pairs(workbench.open_study(unlabelled), 3, actor="ann")
+def test_each_click_is_saved_in_one_new_version_and_can_be_withdrawn(unlabelled):
+    labeller, saved = workbench.label_pairs(workbench.open_study(unlabelled), 5, actor="ann"), []
     for name in ("Different", "Back", "Same", "Skip", "Different"):
         labeller.buttons[name].click()
-    assert [row["label"] for row in read_jsonl("set/eval_pairs_v1.jsonl")] == ["dup", "not_dup"]
+        saved.append([label for label, _ in labels()])
+    assert saved == [["not_dup"], [], ["dup"], ["dup"], ["dup", "not_dup"]] and len(list(Path("set").iterdir())) == 2
+
+
+def test_a_failed_save_is_shown_and_the_pair_stays(unlabelled, monkeypatch):
+    labeller = workbench.label_pairs(workbench.open_study(unlabelled), 5, actor="ann")
+    with monkeypatch.context() as patch:
+        patch.setattr("dedupe_lab.evaluation.label_book.save_jsonl", lambda *_: Path("absent").read_text())
+        labeller.buttons["Same"].click()
+    assert "Not saved" in labeller.status.value
+    labeller.buttons["Save"].click()
+    assert "pair 1." in labeller.status.value and labels() == [("dup", "ann")]
+
+
+def test_a_judge_proposes_and_its_own_labels_are_marked_and_bound_nothing(unlabelled, cli):
+    Path("proposer.py").write_text("def same(a, b):\n    return 0.9, 'one cause'\n")
+    cli("labels", "draw", unlabelled, "--out", "s.csv", "--size", "30", "--random", "--judge", "proposer:same")
+    verdicts = iter(["different"])
+    rows = fill_sheet("s.csv", lambda row: next(verdicts, ""))
+    assert {(row["proposed"], row["policy_id"]) for row in rows} == {("same", open_study(unlabelled).policy.id)}
+    cli("labels", "import", unlabelled, "s.csv", "--actor", "ann")
+    assert labels() == [("not_dup", "ann")]
+    cli("labels", "import", unlabelled, "s.csv", "--actor", "ann", "--take-proposals")
+    assert Counter(labels(2)) == {("not_dup", "ann"): 1, ("dup", "judge:proposer:same"): 29}
+    assert open_study(unlabelled).measured().rate.total == 1
+    labeller = workbench.label_pairs(open_study(unlabelled), 1, True, "bob", judge=lambda a, b: 0.8)
+    labeller.buttons["Confirm"].click()
+    assert labels(3)[-1] == ("dup", "bob")
+
+
+def test_a_sheet_withdraws_a_verdict(unlabelled, cli):
+    for verdict in ("same", "withdraw"):
+        pair = write_jsonl("s.jsonl", [{"a": "FP-0001", "b": "FP-0002", "verdict": verdict}])
+        assert cli("labels", "import", unlabelled, pair).status == 0
+    assert labels(1) and not labels(2)
+
+
+def test_a_sheet_of_another_data_set_is_not_taken_for_this_ones(unlabelled, cli):
+    workbench.spot_check(open_study(unlabelled), "sheet.csv")
+    fill_sheet("sheet.csv", lambda _: "same")
+    records = read_jsonl(PATTERNS)
+    write_jsonl(
+        "other/records.jsonl", [one | {"id": other["id"]} for one, other in zip(records, records[::-1], strict=True)]
+    )
+    assert "another data set" in workbench.spot_check(open_study("other"), "sheet.csv")
+    assert "another data set" in cli("labels", "import", "other", "sheet.csv").err
 
 
 def test_the_buttons_also_audit_a_store():
@@ -140,6 +127,8 @@ def test_the_buttons_also_audit_a_store():
     for name in ("Same", "Different"):
         labeller.buttons[name].click()
     assert dl.open_store("s.duckdb").audit()[0]["false_merge_rate"] == 0.5
+    labeller.buttons["Back"].click()
+    assert [dl.open_store("s.duckdb").audit()[0][name] for name in ("judged", "waiting", "false")] == [1, 1, 0]
 
 
 def test_a_spot_check_is_seeded_and_read_back():

@@ -5,11 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from scipy.special import betaincinv
+
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.tables import counted
 from dedupe_lab.evaluation.datasets import Dataset
 from dedupe_lab.evaluation.rates import Rate
-from dedupe_lab.review.bounds import CONFIDENCE, GROUP_CAP, capped_lower_bound, stratified_upper_bound
+from dedupe_lab.review.bounds import CONFIDENCE, GROUP_CAP, stratified_upper_bound
 
 State = Literal["within", "over", "unknown"]
 
@@ -81,8 +83,8 @@ class Measured:
         if self.bound(confidence) <= budget:
             return "within"
         # Many false merges in a few groups say little about other data, but on this data the budget is broken.
-        one_by_one = Rate.of_sample(round(self.rate.count), self.rate.total)
-        is_over = capped_lower_bound(one_by_one.groups, 1) > budget or self.known_false > budget
+        false, right = self.rate.count, self.rate.total - self.rate.count
+        is_over = (false and betaincinv(false, right + 1, 1 - CONFIDENCE) > budget) or self.known_false > budget
         return "over" if is_over else "unknown"
 
     def verdict(self, budget: float, confidence: float = CONFIDENCE) -> Verdict:

@@ -96,7 +96,8 @@ def build(root: Path, settings: Settings, force: bool = False) -> Table:
             try:
                 made = list(_versions(raw, Path(folder), settings))
             except InputError as error:
-                if (root / "eval" / raw.stem).exists():
+                # A table whose columns must be named has no processed versions, and may still have labels.
+                if (root / "processed" / f"{raw.stem}_v1.jsonl").exists():
                     raise
                 log.warning("raw_file_skipped", reason=str(error))
                 continue

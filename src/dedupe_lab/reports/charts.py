@@ -25,8 +25,6 @@ _STYLE: dict[Any, Any] = {
     "font.size": 10,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.titlesize": 10,
-    "axes.titlelocation": "left",
     "axes.axisbelow": True,
     "grid.color": "#e6e8eb",
 }
@@ -56,16 +54,17 @@ class Chart(Figure):
         panels = [axis for axis in narrow.axes if axis.get_subplotspec()]
         grid = narrow.add_gridspec(max(len(panels), 1), 1)
         title = textwrap.fill(repr(self), 44)
+        height = self.get_figheight() - 0.2
         for place, axis in enumerate(panels):
             axis.set_subplotspec(grid[place])
             axis.tick_params(labelleft=True, labelsize=8.5)
             axis.set_xlabel(textwrap.fill(axis.get_xlabel(), 32))
             if isinstance(axis.yaxis.get_major_locator(), FixedLocator):
-                axis.set_yticks(
-                    axis.get_yticks(), [textwrap.fill(one.get_text(), 20) for one in axis.get_yticklabels()]
-                )
+                labels = [textwrap.wrap(label.get_text(), 24) for label in axis.get_yticklabels()]
+                axis.set_yticks(axis.get_yticks(), list(map("\n".join, labels)))
+                height = max(height, 1 + 0.16 * len(labels) * max(map(len, labels), default=0))
         narrow.suptitle(title, **_TITLE)
-        narrow.set_size_inches(4.6, 0.2 * title.count("\n") + (self.get_figheight() - 0.2) * max(len(panels), 1))
+        narrow.set_size_inches(4.6, 0.2 * title.count("\n") + height * max(len(panels), 1))
         return narrow
 
 
@@ -132,7 +131,8 @@ def histograms(title: str, panels: Mapping[str, tuple[Sequence[float], Sequence[
         axis.hist(different, bins, color=ORANGE, alpha=0.65, label="closest is different")
         axis.hist(same, bins, color=BLUE, alpha=0.65, label="closest is a duplicate")
         axis.axvline(threshold, color="#1c2530", linestyle="--", linewidth=1, label="threshold")
-        axis.set(title=name, xlabel="score with the closest group (0 to 1)", ylabel="records")
+        axis.set_title(name, loc="left", fontsize=10)
+        axis.set(xlabel="score with the closest group (0 to 1)", ylabel="records")
         axis.margins(y=0.3)
     axes[0].legend(loc="upper left", frameon=False)
     return chart

@@ -7,16 +7,18 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
 
 from dedupe_lab.core.outputs import Writer
 from dedupe_lab.core.tables import to_json
-from dedupe_lab.evaluation.budget import Verdict
 from dedupe_lab.matching.policy import Policy
 from dedupe_lab.reports.blocks import render
 from dedupe_lab.version import __version__
+
+if TYPE_CHECKING:
+    from dedupe_lab.evaluation.budget import Verdict
 
 
 def provenance(data: str, checksum: str, policy: Policy, parameters: Mapping[str, Any]) -> dict[str, str]:
@@ -37,7 +39,7 @@ def write_page(
     body: Markup,
     about: Mapping[str, str],
     pages: Mapping[str, str],
-    verdict: Verdict | None = None,
+    verdict: "Verdict | None" = None,
 ) -> None:
     """The page may run its own script and no other, so a record's text could not run even if it got in unescaped."""
     script = (files("dedupe_lab.reports") / "templates" / "page.js").read_text("utf-8")
