@@ -176,13 +176,6 @@ class Bench:
             for n in (uuid.uuid4().hex[:4] for _ in range(6))
         ]
         print_row("A repeated search of bdd-sylius, new query", f"{median(run.seconds for run in runs[1:]):.2f} s")
-        from dedupe_lab.evaluation.sweep import sweep
-
-        for policy in ("guarded", "cosine"):
-            took = seconds_of(
-                lambda p=policy: sweep(open_study(self.data / "bdd-sylius", policy=p, cache_dir=self.cache))
-            )
-            print_row(f"Fifty thresholds over bdd-sylius, {policy}", f"{took:.1f} s")
 
     def reuse(self) -> None:
         from dedupe_lab.store import diagnoses

@@ -6,8 +6,11 @@ from datetime import datetime, timedelta
 import numpy as np
 import pytest
 
+from dedupe_lab.core.model import Record
 from dedupe_lab.evaluation.budget import on_groups
+from dedupe_lab.evaluation.datasets import Dataset
 from dedupe_lab.evaluation.rates import Rate
+from dedupe_lab.evaluation.tallies import Tally
 from dedupe_lab.review import audit
 from dedupe_lab.review.bounds import GROUP_CAP, capped_upper_bound
 
@@ -57,30 +60,45 @@ def test_random_merges_bound_the_plain_rate_however_often_one_looks():
     assert np.mean([any(bounds[false[size - 1], size] < 45 / 243 for size in looks) for false in samples]) <= 0.05
 
 
+def test_many_issues_that_one_group_swallows_count_as_one_group():
+    """The same world, but the 45 false merges are 45 true groups."""
+    truth = [*(f"pair {at // 3}" for at in range(297)), *(f"issue {at}" for at in range(46))]
+    founders = [*(at - at % 3 for at in range(297)), *[297] * 46]
+    records = [Record(str(at), "text", {}, "") for at in range(len(truth))]
+    rate = Tally(Dataset("set", None, records, groups=dict(zip(map(str, range(343)), truth, strict=True)))).of(
+        founders
+    )[0]
+    assert rate.groups == {(0, 2): 99, (45, 45): 1}
+
+
 @pytest.mark.parametrize(
-    "weeks",
-    [[(2000, 0.1, 5), (50, 0, 45)], [(300, 0.05, 25)] * 8, [(5000, 0.02, 40), (40, 0.9, 1), (100, 0, 60)]],
-    ids=["a busy week is thinly sampled", "even weeks", "a bad quiet week"],
+    ("days", "draws"),
+    [
+        ([(2000, 0.1), *[(7, 0)] * 7], [(0, 1, 5), (7, 7, 45)]),
+        ([*[(60, 0.4)] * 7, *[(60, 0)] * 33], [(29, 30, 30), (34, 30, 100), (39, 30, 100)]),
+        ([*[(100, 0.11)] * 27, *[(100, 0)] * 3], [(29, 30, 30), (29, 3, 200)]),
+    ],
+    ids=["a busy day is thinly sampled", "the window slides past a bad week", "a short window follows a long one"],
 )
-def test_the_audits_bound_covers_the_merges_that_it_names(weeks):
-    """Each week has its merges, their rate and its verdicts. A last week has no sample."""
+def test_the_audits_bound_covers_the_merges_that_it_names(days, draws):
+    """Each day has its merges and their rate. Each draw has its day, its window and its size."""
     random, start, made, is_false = np.random.default_rng(2), datetime(2026, 1, 1), {}, []
-    for week, (count, rate, _) in enumerate([*weeks, (70, 1, 0)]):
-        made |= {len(is_false) + at: start + timedelta(weeks=week) for at in range(count)}
+    for day, (count, rate) in enumerate([*days, (70, 1)]):
+        made |= {len(is_false) + at: start + timedelta(day) for at in range(count)}
         is_false += [at < rate * count for at in range(count)]
 
     def audited():
-        drawn, first = [], 0
-        for week, (count, _, verdicts) in enumerate(weeks):
-            window = {"drawn_since": start, "drawn_at": start + timedelta(weeks=week, days=1)}
-            for number in first + random.choice(count, verdicts, replace=False):
-                drawn.append(window | {"decision": number, "verdict": "different" if is_false[number] else "same"})
-            first += count
-        return audit._estimate(made, drawn)
+        drawn = {}
+        for day, window, size in draws:
+            times = {"drawn_since": start + timedelta(day + 0.5 - window), "drawn_at": start + timedelta(day + 0.5)}
+            recent = [n for n, at in made.items() if times["drawn_since"] <= at <= times["drawn_at"] and n not in drawn]
+            for number in random.choice(recent, size, replace=False).tolist():
+                drawn[number] = times | {"decision": number, "verdict": "different" if is_false[number] else "same"}
+        return audit._estimate(made, list(drawn.values()))
 
     rows = [audited() for _ in range(100)]
-    assert (rows[0]["covered"], rows[0]["left_out"]) == (len(made) - 70, 70)
-    assert np.mean([row["bound"] < np.mean(is_false[:-70]) for row in rows]) <= 0.05
+    whole = [row for row in rows if row["left_out"] == 70]
+    assert len(whole) > 80 and np.mean([row["bound"] < np.mean(is_false[:-70]) for row in whole]) <= 0.05
 
 
 @pytest.mark.parametrize(("false", "state"), [(0, "within"), (1, "unknown"), (10, "over")])

@@ -190,3 +190,23 @@ def test_close_calls_bound_nothing_and_random_merges_certify(unlabelled, cli):
     assert len(read_jsonl("set/eval_pairs_v1.jsonl")) == 40
     label("--size", "80", "--random", "--threshold", "0.82", "--seed", "1")
     assert dl.calibrate(unlabelled, 0.35).threshold == 0.82
+
+
+def test_the_labelled_merges_and_a_sample_of_the_rest_give_the_rate_of_all(unlabelled, cli, study):
+    def label(records, *options):
+        cli("labels", "draw", unlabelled, "--out", "sheet.csv", "--random", "--force", "--size", records, *options)
+        fill_sheet("sheet.csv", by_truth)
+        cli("labels", "import", unlabelled, "sheet.csv")
+
+    label(500)
+    assert open_study(unlabelled).headline().merge_recall.value is None
+    whole = open_study(unlabelled).verdict(0.05)
+    assert (whole.state, whole.bound) == ("within", pytest.approx(study.headline().false_share))
+    label(30, "--threshold", "0.8")
+    looser, true_rate = open_study(unlabelled, threshold=0.8), study.variant(threshold=0.8).headline().false_share
+    assert looser.verdict(0.1).false_merge_rate == pytest.approx(true_rate, abs=0.02)
+    sweep = workbench.ThresholdSweep(looser, 0.05)
+    assert looser.verdict(0.05).state == "over" and sweep.recommended.threshold > 0.8
+    copies = [one | {"id": f"copy-{one['id']}"} for one in read_jsonl(PATTERNS)]
+    write_jsonl("set/records.jsonl", [*read_jsonl(PATTERNS), *copies])
+    assert open_study(unlabelled).verdict(0.1).state == "unknown"

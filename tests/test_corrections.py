@@ -182,7 +182,7 @@ def test_an_audit_is_seeded_kept_by_policy_and_bounded(store, cli):
     fill_sheet("sheet.csv", lambda _: next(verdicts))
     assert "--force" in cli("audit", "--store", store, "--out", "sheet.csv").err
     [live] = opened.audit("sheet.csv")
-    assert (live["judged"], live["false"], live["waiting"]) == (19, 1, 1) and 0.2 < live["bound"] < 0.4
+    assert (live["judged"], live["false"], live["waiting"]) == (19, 1, 1) and 0.2 < live["bound"] < 0.5
     assert opened.audit("sheet.csv")[0] == live
     dl.ingest([pattern("z")], store, threshold=0.9, switch_policy=True)
     assert [(row["policy"], row["judged"]) for row in opened.audit()] == [

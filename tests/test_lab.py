@@ -50,7 +50,8 @@ def test_the_notebook_has_pairs_as_it_opens_and_takes_clicks_and_keys(lab, page,
     shows("Pair 1 of")
     page.get_by_role("button", name="Same (s)").dblclick()
     shows("Pair 2 of")
-    page.get_by_placeholder("Click here to use the keys").press("d")
+    expect(page.get_by_placeholder("Click here to use the keys")).to_be_focused()
+    page.keyboard.press("d")
     shows("Saved different for pair 2")
     assert saved() == ["dup", "not_dup"]
     page.keyboard.press("u")

@@ -100,7 +100,7 @@ def test_a_judge_proposes_and_its_own_labels_are_marked_and_bound_nothing(unlabe
     assert open_study(unlabelled).measured().rate.total == 1
     labeller = workbench.label_pairs(open_study(unlabelled), 1, True, "bob", judge=lambda a, b: 0.8)
     labeller.buttons["Confirm"].click()
-    assert labels(3)[-1] == ("dup", "bob")
+    assert labels(3)[-1] == ("dup", "bob") and not read_jsonl("set/eval_pairs_v3.jsonl")[-1]["reason"]
 
 
 def test_a_sheet_withdraws_a_verdict(unlabelled, cli):

@@ -158,7 +158,7 @@ def audit_merges(store: str | Path, count: int = 30, actor: str | None = None, s
         live = audit.report(database)[0]
         return (
             f"The rate among {live['covered']:,} covered merges is at most {live['bound']:.1%}."
-            if live["bound"]
+            if live["judged"]
             else ""
         )
 

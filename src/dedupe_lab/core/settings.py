@@ -59,9 +59,13 @@ _DEFAULT_TYPES: dict[str, SuggestionType] = {"runaway_loop": "guardrail", "infra
 
 def project_folder() -> Path:
     """The working folder or, since JupyterLab runs a notebook where it lies, the one above `notebooks`."""
-    parts = Path.cwd().parts
-    is_inside = "notebooks" in parts and not Path("dedupe-lab.toml").is_file()
-    return Path(*[".."] * (parts[::-1].index("notebooks") + 1)) if is_inside else Path()
+    here = Path.cwd()
+    if Path("dedupe-lab.toml").is_file():
+        return Path()
+    for up, folder in enumerate((here, *here.parents), 1):
+        if folder.name == "notebooks" and (up == 1 or (folder.parent / "dedupe-lab.toml").is_file()):
+            return Path(*[".."] * up)
+    return Path()
 
 
 def located(path: Any) -> Any:

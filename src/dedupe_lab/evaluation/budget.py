@@ -1,7 +1,6 @@
 """Whether the labels show a policy to be within its false-merge budget, over it, or neither."""
 
 import math
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -9,21 +8,17 @@ from scipy.special import betaincinv
 
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.tables import counted
-from dedupe_lab.evaluation.datasets import Dataset
 from dedupe_lab.evaluation.rates import Rate
-from dedupe_lab.review.bounds import CONFIDENCE, GROUP_CAP, stratified_upper_bound
+from dedupe_lab.review.bounds import CONFIDENCE, GROUP_CAP
 
 State = Literal["within", "over", "unknown"]
 
 DEFAULT_BUDGET = 0.02
 GROUP_PROMISE = (
-    "The bound is on the share of false merges in further data like this, where one true group counts for at most "
+    "The bound is on the share of false merges in further data like this, where a true group, together with any "
+    "that it is wrongly merged with, counts for at most "
     f"{GROUP_CAP} of its merges. A rare, huge group that is all wrong can make the plain share higher; an audit of the "
     "store covers that."
-)
-SAMPLE_PROMISE = (
-    "The bound is on the share of false merges among all that the policy makes on these records, from a random sample "
-    "of them. It leaves out records that came after the sample, and takes skipped pairs to be like the others."
 )
 RANDOM_MERGE = "labelled random merge"
 _HEADINGS = {"within": "Within the budget", "over": "Over the budget", "unknown": "Not enough labels to say"}
@@ -63,66 +58,86 @@ class Measured:
         promise: What the bound means, in plain words.
         labels: How many labels gave `rate`.
         unit: What one label is.
-        known_false: The share of all merges that other labels show to be false. They were not drawn at random.
-        most_labels: How many labels there can be, where that is known.
-        seen: The counts in words, where `rate` weighs them.
+        sampled: The share of all merges that `rate` stands for.
+        known_false: The share that other labels show to be false. Those were not drawn at random.
+        unsampled: The share that came after the sample. All of them may be false.
+        merges: How many merges there are, where the bound is on those alone.
+        false: How many of them are labelled false.
+        unlabelled: How many of them have no label.
+        seen: The counts in words, where `rate` does not give them.
     """
 
     rate: Rate
     promise: str
     labels: int
     unit: str
+    sampled: float = 1.0
     known_false: float = 0.0
-    most_labels: int | None = None
+    unsampled: float = 0.0
+    merges: int = 0
+    false: int = 0
+    unlabelled: int = 0
     seen: str = ""
 
+    @property
+    def estimate(self) -> float:
+        return self.known_false + self.sampled * (self.rate.value or 0)
+
     def bound(self, confidence: float = CONFIDENCE) -> float:
-        return min(1.0, self.rate.bound(confidence) + self.known_false)
+        at_worst = (self.false + self.unlabelled) / self.merges if self.merges else 1.0
+        return min(at_worst, self.known_false + self.unsampled + self.sampled * self.rate.bound(confidence))
 
     def state(self, budget: float, confidence: float = CONFIDENCE) -> State:
-        if self.bound(confidence) <= budget:
-            return "within"
         # Many false merges in a few groups say little about other data, but on this data the budget is broken.
         false, right = self.rate.count, self.rate.total - self.rate.count
-        is_over = (false and betaincinv(false, right + 1, 1 - CONFIDENCE) > budget) or self.known_false > budget
-        return "over" if is_over else "unknown"
+        least = betaincinv(false, right + 1, 1 - CONFIDENCE) if false else 0
+        if self.merges and self.bound(confidence) <= budget:
+            return "over" if self.false > budget * self.merges else "within"
+        if self.known_false + self.sampled * least > budget or self.false > budget * self.merges:
+            return "over"
+        return "within" if self.bound(confidence) <= budget else "unknown"
 
     def verdict(self, budget: float, confidence: float = CONFIDENCE) -> Verdict:
         state, rate, bound = self.state(budget, confidence), self.rate, self.bound(confidence)
         limit, more = f"the budget of {percent(budget)}", None
-        seen = self.seen or (f"{rate.count:,.0f} of {counted(rate.total, 'labelled merge')} are false ({rate.shown})")
-        if self.known_false > budget:
-            reason = f"The labelled pairs alone show {self.known_false:.1%} of all merges to be false, against {limit}."
-        elif state == "over":
+        seen = self.seen or f"{rate.count:,.0f} of {counted(rate.total, 'labelled merge')} are false ({rate.shown})"
+        if state == "over" or (self.merges and not self.unlabelled):
             reason = f"{seen}, against {limit}."
+            if not self.merges and (rate.low or 0) < budget:
+                reason += " That is too many on these records, though further data may fare better."
         elif state == "within":
-            reason = f"{seen}, and at {CONFIDENCE:.0%} confidence at most {bound:.1%} are, against {limit}."
+            reason = f"{seen}. At {CONFIDENCE:.0%} confidence the rate is at most {bound:.1%}, against {limit}."
         else:
             more, advice = self._labels_to_settle(budget, confidence)
-            is_above = (rate.value or 0) > budget
-            how = f"{seen}, which is above {limit} but may be chance." if is_above else ""
-            how = how or f"{seen}, but the rate could be as high as {bound:.1%}, against {limit}."
-            reason = f"{how if rate.total else f'No merge has been checked against {limit}.'} {advice}"
-        return Verdict(state, budget, rate.value, bound, more, reason, self.promise)
+            if self.estimate > budget:
+                reason = f"{seen}, which is above {limit} but may be chance. {advice}"
+            elif rate.total or self.unlabelled < self.merges:
+                reason = f"{seen}, but the rate could be as high as {bound:.1%}, against {limit}. {advice}"
+            else:
+                reason = f"No merge has been checked against {limit}. {advice}"
+        estimate = self.estimate if rate.total or (self.merges and not self.unlabelled) else None
+        return Verdict(state, budget, estimate, bound, more, reason, self.promise)
 
     def _labels_to_settle(self, budget: float, confidence: float) -> tuple[int | None, str]:
-        start = self if self.rate.total else replace(self, rate=Rate.of_sample(0, 1), labels=1, unit=RANDOM_MERGE)
+        is_fresh = not self.rate.total or self.unsampled > budget / 2
+        start = replace(self, rate=Rate.of_sample(0, 1), labels=1, unit=RANDOM_MERGE, unsampled=0) if is_fresh else self
 
         def is_settled(times: float) -> bool:
             return replace(start, rate=start.rate.scaled(times)).state(budget, confidence) != "unknown"
 
         low, high = 1.0, _MOST_TIMES * max(1.0, _MOST_TIMES / start.labels)
-        if not is_settled(high):
-            return None, "The rate is so near the budget that no practical number of labels would settle it."
         while high - low > 0.5 / start.labels:
             low, high = (low, middle) if is_settled(middle := (low + high) / 2) else (middle, high)
-        needed = math.ceil(high * start.labels)
-        more = max(1, needed - (self.labels if self.rate.total else 0))
-        advice = f"It would take about {counted(more, f'more {start.unit}')}"
-        advice += " like these" if self.rate.total else " with no error"
-        if self.most_labels is not None and needed > self.most_labels:
-            advice += f", and there are only {counted(self.most_labels, 'merge')} in all, so it takes more records too"
-        return more, f"{advice}."
+        more = max(1, math.ceil(high * start.labels) - (0 if is_fresh else self.labels))
+        if self.merges and more >= self.unlabelled:
+            return self.unlabelled, f"It may take labels on all of the other {counted(self.unlabelled, 'merge')}."
+        if not is_settled(high):
+            return None, "The rate is so near the budget that no practical number of labels would settle it."
+        # Two digits are all that such a guess has.
+        step = 10 ** max(0, len(str(more)) - 2)
+        more, how = math.ceil(more / step) * step, "with no error" if is_fresh else "like these"
+        outcome = "over" if start.estimate > budget else "within"
+        return more, f"About {counted(more, f'more {start.unit}')} {how} would show it to be {outcome} the budget."
 
 
 def percent(share: float) -> str:
@@ -136,38 +151,3 @@ def check_budget(budget: float) -> None:
 
 def on_groups(rate: Rate, labelled_records: int) -> Measured:
     return Measured(rate, GROUP_PROMISE, labelled_records, "labelled record")
-
-
-def on_random_merges(dataset: Dataset, founders: Sequence[int], policy_id: str) -> Measured:
-    """Close calls are no fair sample, and a judge's labels may be wrong, so neither can bound the rate."""
-    ids = [record.id for record in dataset.records]
-    merges = {frozenset((ids[place], ids[first])) for place, first in enumerate(founders) if ids[place] != ids[first]}
-    by_people = [pair for pair in dataset.pairs if not pair.is_by_judge]
-    sample = {pair.key: pair.same for pair in by_people if (pair.sampling, pair.policy_id) == ("random", policy_id)}
-    group_of = dict(zip(ids, founders, strict=True))
-    wrong = [pair for pair in by_people if not pair.same and group_of[pair.a] == group_of[pair.b]]
-    # Two members that differ mean at least one false merge in their group.
-    direct = [pair for pair in wrong if pair.key in merges]
-    in_members = {group_of[pair.a] for pair in wrong} - {group_of[pair.a] for pair in direct}
-    known_false = (sum(pair.key not in sample for pair in direct) + len(in_members)) / max(len(merges), 1)
-    rate = Rate.of_sample(sum(not same for same in sample.values()), len(sample))
-    return Measured(rate, SAMPLE_PROMISE, len(sample), RANDOM_MERGE, known_false, len(merges))
-
-
-def audit_verdict(row: Mapping[str, Any], budget: float, promise: str) -> Verdict:
-    """From a row of a store's audit. A sample of the smaller part of the merges says too little about the store."""
-    rate, size = row["false_merge_rate"] or 0.0, row["effective_sample"] or 0.0
-    sample = _Audited({(1, 1): rate * size, (0, 1): (1 - rate) * size}, cap=1)
-    seen = f"{row['false']:,} of {counted(row['judged'], 'audited merge')} are false (a weighted rate of {rate:.1%})"
-    verdict = Measured(sample, promise, row["judged"], "audited merge", 0, row["merges"], seen).verdict(budget)
-    if verdict.state != "within" or row["left_out"] <= row["covered"]:
-        return verdict
-    more = math.ceil(size * row["left_out"] / row["covered"])
-    reason = f"{verdict.reason} But most merges came outside the sample; it would take about {more:,} of those."
-    return replace(verdict, state="unknown", more_labels=more, reason=reason)
-
-
-class _Audited(Rate):
-    def bound(self, confidence: float = CONFIDENCE) -> float:
-        size = sum(self.groups.values())
-        return stratified_upper_bound(self.count / size, size) if size else 1.0

@@ -1,12 +1,13 @@
 """Chooses among the candidates. The default stays unless the labels show another to be better."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dedupe_lab.evaluation.budget import Measured, on_groups, on_random_merges
+from dedupe_lab.evaluation.budget import Measured, on_groups
 from dedupe_lab.evaluation.candidates import SCORER, Candidate
 from dedupe_lab.evaluation.datasets import Dataset
 from dedupe_lab.evaluation.merges import score_decisions
+from dedupe_lab.evaluation.samples import on_random_merges
 from dedupe_lab.evaluation.sweep import USEFUL_SHARE
 from dedupe_lab.evaluation.tallies import Headline, Tally
 from dedupe_lab.matching.policy import Policy
@@ -31,14 +32,12 @@ class Choice:
     why: str
 
 
-def challenger_of(default: Headline, others: Sequence[Headline], budget: float) -> int | None:
-    """The place of the one that the tuning labels favour over the default. A tie goes to the earliest."""
-    useful = {at: one for at, one in enumerate(others) if one.right >= USEFUL_SHARE * default.right}
+def challenger_of(found: Sequence[Candidate], budget: float) -> Candidate | None:
+    """The one that the tuning labels favour over the default, which comes first. A tie goes to the earliest."""
+    default = found[0].tuning
+    useful = [one for one in found if one.tuning.right >= USEFUL_SHARE * default.right]
+    ranked = sorted(useful, key=lambda one: (-one.tuning.right, one.tuning.false))
     is_bounded = default.false_merge_rate.scaled(2).bound(EACH_OF_TWO) <= budget
-
-    def most_right(is_eligible: Callable[[Headline], bool]) -> int | None:
-        ranked = sorted(useful, key=lambda at: (-useful[at].right, useful[at].false))
-        return next((at for at in ranked if is_eligible(useful[at])), None)
 
     def may_be_certified(one: Headline) -> bool:
         is_gain = (one.right >= _WORTHWHILE_GAIN * default.right and one.worth > default.worth) or (
@@ -46,18 +45,16 @@ def challenger_of(default: Headline, others: Sequence[Headline], budget: float) 
         )
         return is_gain and one.false_merge_rate.bound(EACH_OF_TWO) <= budget
 
-    def is_safer_within(limit: float) -> Callable[[Headline], bool]:
-        return lambda one: one.false < default.false and one.false_share <= limit
-
-    # Without a bound, only a policy with fewer false merges will do. The best of many looks better than it is, so one
-    # with room to spare goes first.
-    wishes: list[Callable[[Headline], bool]] = [may_be_certified]
+    if certifiable := next((one for one in ranked if may_be_certified(one.tuning)), None):
+        return certifiable
+    # Without a bound, only fewer false merges will do, and never from a lower threshold.
+    strict = [one for one in ranked if one.tuned == SCORER or one.policy.threshold >= found[0].policy.threshold]
+    safer = [one for one in strict if one.tuning.false < default.false]
     if default.false_share <= budget:
-        wishes += [lambda one: one.false < default.false and one.right >= default.right]
-    else:
-        lowest = min(one.false_share for one in (default, *useful.values()))
-        wishes += map(is_safer_within, (budget / 2, budget, lowest))
-    return next((at for wish in wishes if (at := most_right(wish)) is not None), None)
+        return next((one for one in safer if one.tuning.right >= default.right), None)
+    # The best of many looks better than it is, so one with room to spare goes first.
+    limits = (budget / 2, budget, min((one.tuning.false_share for one in safer), default=0))
+    return next((one for limit in limits for one in safer if one.tuning.false_share <= limit), None)
 
 
 def is_confirmed(default: Headline, other: Headline, budget: float, default_overall: Measured) -> bool:
@@ -78,8 +75,8 @@ def choose_on_groups(
     overall = Tally(dataset, (tuning | held).__contains__).of(default.founders())
     measured = on_groups(overall.false_merge_rate, len(tuning | held))
     why = f"None of {len(found) - 1} other policies was shown to be better, so the default is kept."
-    if (at := challenger_of(default.tuning, [one.tuning for one in found], budget)) is not None:
-        other, tally = found[at], Tally(dataset, held.__contains__)
+    if other := challenger_of(found, budget):
+        tally = Tally(dataset, held.__contains__)
         before, after = tally.of(default.founders()), tally.of(other.founders())
         seen = (
             f"{after.false:,.0f} false and {after.right:,.0f} right merges on the held-out half, against the default's "
@@ -88,6 +85,10 @@ def choose_on_groups(
         is_tie = (before.right, before.false) == (after.right, after.false)
         if is_confirmed(before, after, budget, measured) and not (is_tie and other.tuned == SCORER):
             checked = on_groups(after.false_merge_rate, len(tuning | held))
+            whole = Tally(dataset, (tuning | held).__contains__).of(other.founders())
+            # A lucky half must not hide what all the labels show.
+            if whole.false_share > budget:
+                checked = on_groups(whole.false_merge_rate, len(tuning | held))
             why = f"Tuned the {other.tuned}, which gave {seen}."
             return Choice(other, checked, EACH_OF_TWO, after.merge_recall.value, why)
         why = f"Tuning the {other.tuned} gave {seen}. That does not show it to be better, so the default is kept."
@@ -103,19 +104,23 @@ def choose_on_pairs(dataset: Dataset, found: Sequence[Candidate], budget: float)
         return on_random_merges(dataset, one.founders(), one.policy.id)
 
     default, known = found[0], measured(found[0])
-    cleared = [one for one in found if one.policy.id in sampled and measured(one).bound(confidence) <= budget]
-    if cleared:
-        best = max(cleared, key=lambda one: measured(one).most_labels or 0)
-        is_default_over = known.state(budget) == "over" or (known.rate.value or 0) + known.known_false > budget
-        if is_default_over or (measured(best).most_labels or 0) >= (known.most_labels or 0):
-            return Choice(best, measured(best), confidence, None, "Random merges of this policy bound its rate.")
-    estimate = (known.rate.value or 0) + known.known_false
+    estimate = max(known.estimate, known.false / max(known.merges, 1))
+    within = [one for one in found if one.policy.id in sampled and measured(one).state(budget, confidence) == "within"]
+    # That a few merges are all right on these records is no reason to loosen a policy for others.
+    looser = [
+        one for one in within if measured(one).merges > known.merges and measured(one).rate.bound(confidence) <= budget
+    ]
+    stricter = [one for one in within if measured(one).merges <= known.merges and estimate > budget]
+    if best := max(looser + stricter, key=lambda one: measured(one).merges, default=None):
+        return Choice(
+            best, measured(best), confidence, None, f"Tuned the {best.tuned}, and its random merges bear that out."
+        )
     if estimate <= budget:
         why = "The labels do not show the default to be over the budget, so it is kept."
         return Choice(default, known, confidence, None, why)
     # The labelled false merges that a policy avoids stand for the unlabelled ones.
     safer = [one for one in found if one.tuning.false < default.tuning.false and measured(one).state(budget) != "over"]
-    safer = [one for one in safer if USEFUL_SHARE <= (measured(one).most_labels or 0) / (known.most_labels or 1) <= 1]
+    safer = [one for one in safer if USEFUL_SHARE <= measured(one).merges / known.merges <= 1]
     enough = [one for one in safer if estimate * one.tuning.false / default.tuning.false <= budget / 2]
     if best_guess := max(enough, key=lambda one: one.tuning.right, default=None) or min(
         safer, key=lambda one: one.tuning.false, default=None

@@ -34,7 +34,9 @@ def _correct(study: Study) -> list[tuple[str, bool]]:
         return [(one.true_group, one.correct) for one in study.scored]
     group_of = {decision.record_id: decision.group_id for decision in study.decisions}
     return [
-        (study.unit_of[pair.a], (group_of[pair.a] == group_of[pair.b]) == pair.same) for pair in study.dataset.pairs
+        (study.unit_of[pair.a], (group_of[pair.a] == group_of[pair.b]) == pair.same)
+        for pair in study.dataset.pairs
+        if not pair.was_drawn_as_a_merge
     ]
 
 

@@ -46,6 +46,11 @@ class Dataset:
     def is_labelled(self) -> bool:
         return bool(self.groups or self.pairs)
 
+    @property
+    def shows_misses(self) -> bool:
+        """False if the only labels are on merges."""
+        return bool(self.groups) or not all(pair.was_drawn_as_a_merge for pair in self.pairs)
+
     def __str__(self) -> str:
         labels = {"true groups": len(set(self.groups.values())), "pairs": len(self.pairs), "queries": len(self.queries)}
         said = ", ".join(f"{count:,} {name}" for name, count in labels.items() if count) or "no labels"

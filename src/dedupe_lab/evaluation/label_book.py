@@ -10,7 +10,7 @@ from dedupe_lab.core.outputs import Writer
 from dedupe_lab.core.tables import OneRow, save_jsonl
 from dedupe_lab.evaluation import manifest
 from dedupe_lab.evaluation.datasets import Dataset
-from dedupe_lab.evaluation.labels import LabelReader, Pair, label_files
+from dedupe_lab.evaluation.labels import LabelReader, Pair, label_files, sizes_at_draw
 from dedupe_lab.evaluation.spot_check import is_drawn_from, spot_check_accuracy
 from dedupe_lab.review.sheets import Judged, cell
 from dedupe_lab.text.secrets import stored_note
@@ -82,4 +82,12 @@ class LabelBook:
     def _pair(self, row: Mapping[str, Any], same: bool) -> Pair:
         drawn = cell(row, "sampling") or "imported", cell(row, "policy_id") or None
         notes = stored_note(cell(row, "notes")) or ""
-        return Pair(cell(row, "a"), cell(row, "b"), same, notes, *drawn, cell(row, "labelled_by") or self._actor)
+        return Pair(
+            cell(row, "a"),
+            cell(row, "b"),
+            same,
+            notes,
+            *drawn,
+            cell(row, "labelled_by") or self._actor,
+            **sizes_at_draw(row),
+        )

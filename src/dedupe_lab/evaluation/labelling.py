@@ -60,11 +60,16 @@ def random_merges(study: Study, count: int) -> Table:
     merges = [d for d in study.decisions if d.match and founders[d.group_id] != d.record_id]
     random.Random(study.seed).shuffle(merges)
     fresh = [d for d in merges if frozenset((d.record_id, founders[d.group_id])) not in labelled]
+    if not merges:
+        raise InputError("this policy merges none of these records, so there is no merge to draw")
     if not fresh:
-        raise InputError(
-            f"all of this policy's {len(merges):,} merges have a label, so a tighter bound needs more records"
-        )
-    return sheet_of(study, fresh[:count], "random")
+        raise InputError(f"all of this policy's {len(merges):,} merges have a label")
+    same_draw = ("random", study.policy.id, len(merges))
+    earlier = sum(
+        (one.sampling, one.policy_id, one.merges) == same_draw and not one.is_by_judge for one in study.dataset.pairs
+    )
+    sizes = {"merges": len(merges), "pool": len(fresh) + earlier}
+    return Table.of(({**row, **sizes} for row in sheet_of(study, fresh[:count], "random")), (*SHEET_COLUMNS, *sizes))
 
 
 def with_proposals(sheet: Table, study: Study, judge: str) -> Table:
@@ -90,4 +95,4 @@ def with_proposals(sheet: Table, study: Study, judge: str) -> Table:
         }
 
     rows = ({**row, **proposal(opinion)} for row, opinion in zip(sheet, opinions, strict=True))
-    return Table.of(rows, (*SHEET_COLUMNS[:2], *PROPOSAL_COLUMNS, *SHEET_COLUMNS[2:]))
+    return Table.of(rows, (*SHEET_COLUMNS[:2], *PROPOSAL_COLUMNS, *sheet.columns[2:]))

@@ -8,7 +8,7 @@ from typing import Any
 
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.kinds.fields import as_list
-from dedupe_lab.review.sheets import JUDGE_PREFIX, cell, read_verdict
+from dedupe_lab.review.sheets import DRAW_COLUMNS, JUDGE_PREFIX, cell, read_verdict
 from dedupe_lab.search.index import Query
 from dedupe_lab.sources.folders import LABEL_NAME
 from dedupe_lab.sources.readers import is_readable, read_sheet
@@ -20,7 +20,10 @@ _PROBLEMS_SHOWN = 20
 
 @dataclass(frozen=True)
 class Pair:
-    """`sampling` says how the pair was picked. Only `random` merges of the policy `policy_id` can bound its errors."""
+    """`sampling` says how the pair was picked. Only `random` merges of the policy `policy_id` can bound its errors.
+
+    At a random pair's draw, the policy made `merges`, and the sample came from a `pool` of them.
+    """
 
     a: str
     b: str
@@ -29,6 +32,8 @@ class Pair:
     sampling: str = "imported"
     policy_id: str | None = None
     labelled_by: str | None = None
+    merges: int | None = None
+    pool: int | None = None
 
     @property
     def key(self) -> frozenset[str]:
@@ -39,10 +44,15 @@ class Pair:
         """No person has confirmed it."""
         return (self.labelled_by or "").startswith(JUDGE_PREFIX)
 
+    @property
+    def was_drawn_as_a_merge(self) -> bool:
+        """Such pairs say nothing of what a policy misses, and favour the policy that they were drawn from."""
+        return self.sampling in ("random", "audit")
+
     def row(self) -> dict[str, Any]:
         row = {"a": self.a, "b": self.b, "label": "dup" if self.same else "not_dup", "reason": self.reason}
-        extra = {"sampling": self.sampling, "policy_id": self.policy_id, "labelled_by": self.labelled_by}
-        return row | {name: value for name, value in extra.items() if value}
+        extra = ("sampling", "policy_id", "labelled_by", "merges", "pool")
+        return row | {name: value for name in extra if (value := getattr(self, name))}
 
 
 @dataclass(frozen=True)
@@ -50,6 +60,10 @@ class LabelledQuery:
     query: Query
     relevant: frozenset[str]
     type: str | None = None
+
+
+def sizes_at_draw(row: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: int(cell(row, name)) for name in DRAW_COLUMNS if cell(row, name).isdecimal()}
 
 
 def label_files(folder: Path) -> dict[str, tuple[int, Path]]:
@@ -102,10 +116,10 @@ class LabelReader:
             if same is None:
                 self._problems.append(f'{where}: label "{cell(row, "label")}" is not dup or not_dup')
                 continue
-            noted = {
+            noted: dict[str, Any] = {
                 name: cell(row, name) for name in ("reason", "sampling", "policy_id", "labelled_by") if name in row
             }
-            yield where, Pair(cell(row, "a"), cell(row, "b"), same, **noted)
+            yield where, Pair(cell(row, "a"), cell(row, "b"), same, **noted, **sizes_at_draw(row))
 
     def consistent(self, placed: Iterable[tuple[str, Pair]], groups: Mapping[str, str]) -> list[Pair]:
         """The pairs, each once. They must agree with each other, with the groups, and with chains of dup labels."""

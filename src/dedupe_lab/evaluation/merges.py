@@ -5,9 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
 from dedupe_lab.core.model import Decision
 from dedupe_lab.evaluation.labels import Pair
-from dedupe_lab.evaluation.rates import Rate, Trial
+from dedupe_lab.evaluation.rates import Rate, clusters
 
 Verdict = Literal["right", "false", "linked", "missed", "first"]
 
@@ -52,16 +54,6 @@ def score_decisions(decisions: Iterable[Decision], truth: Mapping[str, str]) -> 
     return scored
 
 
-def merge_trials(scored: Iterable[Scored]) -> list[Trial]:
-    """For each merge, whether it was false."""
-    return [(one.true_group, one.verdict == "false") for one in scored if one.merged]
-
-
-def recall_trials(scored: Iterable[Scored]) -> list[Trial]:
-    """For each repeat, whether it was merged rightly."""
-    return [(one.true_group, one.verdict == "right") for one in scored if one.repeats]
-
-
 class _Rates:
     def figures(self) -> dict[str, Any]:
         named = {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
@@ -86,14 +78,17 @@ class MergeRates(_Rates):
 
     @classmethod
     def of(cls, scored: Sequence[Scored]) -> "MergeRates":
-        repeats = [one for one in scored if one.repeats]
-        links = ((one, place) for one in scored for place in range(len(one.decision.links)))
+        true_groups = np.unique([one.true_group for one in scored], return_inverse=True)[1]
+        groups = np.unique([one.decision.group_id for one in scored], return_inverse=True)[1]
+        placed = list(zip(clusters(true_groups, groups), scored, strict=True))
+        repeats = [(unit, one.verdict) for unit, one in placed if one.repeats]
+        links = ((unit, one, place) for unit, one in placed for place in range(len(one.decision.links)))
         return cls(
-            Rate.of(merge_trials(scored)),
-            Rate.of(recall_trials(scored)),
-            Rate.of((one.true_group, one.verdict in ("right", "linked")) for one in repeats),
-            Rate.of((one.true_group, one.verdict == "linked" and place == 0) for one, place in links),
-            Rate.of((one.true_group, one.merged) for one in scored),
+            Rate.of((unit, one.verdict == "false") for unit, one in placed if one.merged),
+            Rate.of((unit, verdict == "right") for unit, verdict in repeats),
+            Rate.of((unit, verdict in ("right", "linked")) for unit, verdict in repeats),
+            Rate.of((unit, one.verdict == "linked" and place == 0) for unit, one, place in links),
+            Rate.of((unit, one.merged) for unit, one in placed),
         )
 
     def figures(self) -> dict[str, Any]:
@@ -129,10 +124,11 @@ class PairRates(_Rates):
     def of(cls, decisions: Iterable[Decision], pairs: Sequence[Pair]) -> "PairRates":
         group_of = {decision.record_id: decision.group_id for decision in decisions}
         judged = [(group_of[pair.a], pair.same, group_of[pair.a] == group_of[pair.b]) for pair in pairs]
+        fair = [one for one, pair in zip(judged, pairs, strict=True) if not pair.was_drawn_as_a_merge]
         return cls(
             Rate.of((group, same) for group, same, merged in judged if merged),
-            Rate.of((group, merged) for group, same, merged in judged if same),
-            Rate.of((group, merged) for group, same, merged in judged if not same),
+            Rate.of((group, merged) for group, same, merged in fair if same),
+            Rate.of((group, merged) for group, same, merged in fair if not same),
         )
 
     @property

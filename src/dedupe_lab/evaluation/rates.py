@@ -6,10 +6,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
 from dedupe_lab.review.bounds import CONFIDENCE, GROUP_CAP, Groups, capped_lower_bound, capped_upper_bound
 
-# The group that a trial belongs to, and whether the event happened.
-Trial = tuple[Hashable, bool]
+Codes = NDArray[np.int_]
 _EACH_SIDE = (1 + CONFIDENCE) / 2
 
 
@@ -88,3 +92,15 @@ class Rate:
         """As a frame holds it."""
         shares = {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
         return {column: float("nan") if share is None else share for column, share in shares.items()}
+
+
+def clusters(true_groups: Codes, groups: Codes, counted: NDArray[np.bool_] | slice = slice(None)) -> Codes:
+    """Each record's sampling unit. True groups that a false merge ties together fail together, so they are one.
+
+    Both sorts of group are numbered from 0 to at most the number of records. Only `counted` records tie anything.
+    """
+    nodes = len(groups) + 1
+    ties = (true_groups[counted], groups[counted] + nodes)
+    graph = coo_array((np.ones(len(ties[0]), dtype=bool), ties), shape=(2 * nodes, 2 * nodes))
+    units: Codes = connected_components(graph, directed=False)[1][true_groups]
+    return units

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.model import Decision, Evidence, digest
 from dedupe_lab.core.settings import DEFAULT_MODEL, NO_OWN_RULES, Settings, load_settings
-from dedupe_lab.evaluation.budget import DEFAULT_BUDGET, Measured, Verdict, on_groups, on_random_merges
+from dedupe_lab.evaluation.budget import DEFAULT_BUDGET, Measured, Verdict, on_groups
 from dedupe_lab.evaluation.datasets import Dataset, load_dataset
 from dedupe_lab.evaluation.export import stored_dataset
 from dedupe_lab.evaluation.frames import decisions_frame
@@ -21,6 +21,7 @@ from dedupe_lab.evaluation.merges import (
     by_slice,
     score_decisions,
 )
+from dedupe_lab.evaluation.samples import on_random_merges
 from dedupe_lab.evaluation.tallies import Headline, Tally
 from dedupe_lab.matching.items import Item
 from dedupe_lab.matching.judges import Pair
@@ -112,6 +113,10 @@ class Study:
         writer = policy_writer(command, force, self.dataset.files)
         replace(writer, consulted=self.settings.files).check(path)
 
+    def misses_unknown(self) -> str:
+        """A sentence for a report, or nothing if the labels can show misses."""
+        return "" if self.dataset.shows_misses else "The labels are all on merges, so missed repeats are not measured."
+
     def need_labels(self) -> None:
         if not self.dataset.is_labelled:
             raise InputError(f"{self.dataset.name} has no groups or pairs. {HOW_TO_LABEL}")
@@ -151,6 +156,13 @@ class Study:
         """A row for each record: its decision, how the true groups judge it, and its other fields."""
         return decisions_frame(self.dataset, self.decisions, self.scored)
 
+    def _without_a_judges_word(self, headline: Headline) -> dict[str, Any]:
+        """A judge's labels may be wrong, so no interval that a gate relies on comes from them."""
+        if self.dataset.groups or not any(pair.is_by_judge for pair in self.dataset.pairs):
+            return {}
+        bound = max(self.measured().bound(), headline.false_share)
+        return {"false_merge_rate_interval": [0.0, bound], "merge_recall_interval": [0.0, 1.0]}
+
     def figures(self) -> dict[str, Any]:
         """This policy's part of metrics.json."""
         dataset, headline = self.dataset, self.headline()
@@ -165,6 +177,7 @@ class Study:
             **({} if dataset.groups else {"queue_reduction": len(dataset.records) / groups}),
             **headline.false_merge_rate.figures("false_merge_rate"),
             **headline.merge_recall.figures("merge_recall"),
+            **self._without_a_judges_word(headline),
             "pairs": PairRates.of(self.decisions, dataset.pairs).figures() if dataset.pairs else None,
             "slices": {name: rates.figures() for name, rates in by_slice(self.scored, dataset.slices).items()},
         }

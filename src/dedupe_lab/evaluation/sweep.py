@@ -44,9 +44,15 @@ def recommend(study: Study, points: Sequence[Point], budget: float) -> Point | N
     def is_shown_within(point: Point) -> bool:
         if study.dataset.groups:
             return point.held_out.false_merge_rate.bound() <= budget
-        return study.measured(study.policy.changed(threshold=point.threshold)).state(budget) == "within"
+        measured = study.measured(study.policy.changed(threshold=point.threshold))
+        return measured.state(budget) == "within" and measured.rate.bound() <= budget
 
     def keeps_to_it(point: Point) -> bool:
+        if not study.dataset.groups:
+            # The rate among labelled pairs depends on which pairs were picked.
+            measured = study.measured(study.policy.changed(threshold=point.threshold))
+            if measured.estimate > budget or measured.state(budget) == "over":
+                return False
         return max(point.everything.false_share, point.held_out.false_share * (point is not own)) <= budget
 
     useful = [point for point in points if point.everything.right >= USEFUL_SHARE * own.everything.right]
@@ -58,7 +64,7 @@ def recommend(study: Study, points: Sequence[Point], budget: float) -> Point | N
     for point in (point for point in reversed(points) if point.threshold < own.threshold):
         if not (keeps_to_it(point) and point.tuning.false_share <= budget):
             break
-        if _recall(point) - _recall(best) >= _WORTHWHILE_RECALL:
+        if _is_a_gain(point, best):
             if not is_shown_within(point):
                 break
             best = point
@@ -67,10 +73,11 @@ def recommend(study: Study, points: Sequence[Point], budget: float) -> Point | N
 
 def tempting(points: Sequence[Point], recommended: Point, budget: float) -> Point | None:
     """A threshold that merges more and looks within the budget, though the labels are too few to show it."""
-    gains = (point for point in points if _recall(point) - _recall(recommended) >= _WORTHWHILE_RECALL)
+    gains = (point for point in points if _is_a_gain(point, recommended))
     within = [point for point in gains if max(point.tuning.false_share, point.held_out.false_share) <= budget]
-    return max(within, key=lambda point: (_recall(point), point.threshold), default=None)
+    return max(within, key=lambda point: (point.tuning.right, point.threshold), default=None)
 
 
-def _recall(point: Point) -> float:
-    return point.tuning.merge_recall.value or 0.0
+def _is_a_gain(point: Point, over: Point) -> bool:
+    repeats = max(point.tuning.merge_recall.total, point.tuning.right, 1)
+    return (point.tuning.right - over.tuning.right) / repeats >= _WORTHWHILE_RECALL

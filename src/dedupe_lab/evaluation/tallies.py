@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dedupe_lab.evaluation.datasets import Dataset
-from dedupe_lab.evaluation.rates import Rate
+from dedupe_lab.evaluation.rates import Rate, clusters
 
 Flags = NDArray[np.bool_]
 MISSES_PER_FALSE_MERGE = 5
@@ -20,7 +20,7 @@ class Headline(NamedTuple):
 
     @property
     def right(self) -> float:
-        return self.merge_recall.count
+        return self.false_merge_rate.total - self.false
 
     @property
     def false(self) -> float:
@@ -53,18 +53,22 @@ class Tally:
         self._repeats = np.ones(len(ids), dtype=bool)
         self._repeats[np.unique(self._truth, return_index=True)[1]] = False
         place = {id_: at for at, id_ in enumerate(ids)}
-        pairs = [(place[pair.a], place[pair.b], pair.same) for pair in dataset.pairs if only(pair.a)]
-        self._pairs = np.array(pairs, dtype=int).reshape(-1, 3).T
+        pairs = [
+            (place[pair.a], place[pair.b], pair.same, not pair.was_drawn_as_a_merge)
+            for pair in dataset.pairs
+            if only(pair.a)
+        ]
+        self._pairs = np.array(pairs, dtype=int).reshape(-1, 4).T
 
     def of(self, founders: Sequence[int]) -> Headline:
         """`founders` holds, for each record, the place of its group's first record."""
         first = np.array(founders, dtype=int)
         if self._has_groups:
-            merged, units = self._counts & (first != np.arange(len(first))), self._truth
+            merged, units = self._counts & (first != np.arange(len(first))), clusters(self._truth, first, self._counts)
             same, repeats = self._truth[first] == self._truth, self._counts & self._repeats
         else:
             units, same = first[self._pairs[0]], self._pairs[2].astype(bool)
-            merged, repeats = units == first[self._pairs[1]], same
+            merged, repeats = units == first[self._pairs[1]], same & self._pairs[3].astype(bool)
         return Headline(_rate(units[merged], ~same[merged]), _rate(units[repeats], (merged & same)[repeats]))
 
 

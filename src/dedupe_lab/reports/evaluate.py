@@ -12,7 +12,7 @@ from dedupe_lab.core.outputs import Writer
 from dedupe_lab.core.settings import OWN_RULES, Settings
 from dedupe_lab.evaluation.datasets import load_dataset
 from dedupe_lab.evaluation.study import Study
-from dedupe_lab.reports.folder import clear_report, report_files, report_writer
+from dedupe_lab.reports.folder import SWEPT_POLICY, clear_report, report_files, report_writer
 from dedupe_lab.reports.gates import Gates
 from dedupe_lab.reports.notebooks import Executed, run_all
 from dedupe_lab.reports.publishing import Front, Parameters, Report, publish
@@ -125,7 +125,7 @@ def _parameters(
         "01_ingestion": (True, {}),
         "02_threshold_sweep": (
             dataset.is_labelled,
-            {"max_false_merge_rate": budget, "policy_file": str(out.resolve() / "swept_policy.json")},
+            {"max_false_merge_rate": budget, "policy_file": str(out.resolve() / SWEPT_POLICY)},
         ),
         "03_retrieval": (bool(dataset.queries) or repeats, {}),
         "04_false_merges": (dataset.is_labelled, {"spot_check_sheet": str(out.resolve() / "spot_check.csv")}),

@@ -2,12 +2,15 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.outputs import Writer
 from dedupe_lab.reports.notebooks import TITLES
 from dedupe_lab.reports.pages import page_title
+
+SWEPT_POLICY = "swept_policy.json"
 
 
 def report_writer(command: str, force: bool, sources: Sequence[Path], consulted: Sequence[Path]) -> Writer:
@@ -24,6 +27,9 @@ def report_files(out: Path, notebooks: Iterable[str]) -> list[Path]:
 def clear_report(writer: Writer, out: Path, notebooks: Iterable[str]) -> None:
     """An earlier run's pages must not pass for this one's."""
     writer.clear(report_files(out, notebooks), report_files(out, TITLES))
+    if writer.command == "evaluate":
+        # The report may be on that very policy.
+        replace(writer, command="sweep", sources=writer.consulted).clear([], [out / SWEPT_POLICY])
 
 
 def _is_part_of_a_report(path: Path) -> bool:

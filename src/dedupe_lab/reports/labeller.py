@@ -60,6 +60,8 @@ class Labeller:
             self._act(self._failed if name == "Save" else name)
         # Timed from the end, since a second click waits in line while the first is saved.
         self._last_press = name, time.monotonic()
+        # A click takes the focus away, and then "d d" would be JupyterLab's command to delete the cell.
+        self.keys.focus()
 
     def _act(self, name: str) -> None:
         place = len(self._verdicts) - (name == "Back")
@@ -75,7 +77,7 @@ class Labeller:
         except Exception as error:
             # An error in a button's handler would show only in JupyterLab's log.
             self._failed = name
-            self._show(_FAILED.format(error if isinstance(error, DedupeLabError) else repr(error)))
+            self._show(_FAILED.format(error if isinstance(error, DedupeLabError | OSError) else repr(error)))
             return
         self._verdicts[place:], self._failed = [] if name == "Back" else [same], ""
         done = {"Back": "Withdrew pair", "Skip": "Skipped pair"}.get(

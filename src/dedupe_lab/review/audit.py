@@ -4,6 +4,7 @@ import random
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
+from functools import cache
 from statistics import fmean
 from typing import Any
 
@@ -78,7 +79,7 @@ def report(database: Database) -> Table:
 
 
 def _estimate(made: Mapping[int, datetime], drawn: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """The merges between two draws are a stratum, weighted by its size: a quiet week must not vouch for a busy one."""
+    """Merges that the same draws could have taken are a stratum: a quiet week must not vouch for a busy one."""
     wrong = {row["decision"]: row["verdict"] == "different" for row in drawn if row["verdict"]}
     counts = {
         "merges": len(made),
@@ -87,14 +88,13 @@ def _estimate(made: Mapping[int, datetime], drawn: Sequence[Mapping[str, Any]]) 
         "waiting": len(drawn) - len(wrong),
     }
     draws = sorted({(row["drawn_at"], row["drawn_since"]) for row in drawn})
-    strata: dict[int, list[int]] = defaultdict(list)
-    for number, made_at in made.items():
-        first = next((at for at, (until, since) in enumerate(draws) if since <= made_at <= until), None)
-        if first is not None:
-            strata[first].append(number)
+    windows = cache(lambda made_at: tuple(since <= made_at <= until for until, since in draws))
+    strata: dict[tuple[bool, ...], list[int]] = defaultdict(list)
+    for number in sorted(made, key=made.__getitem__):
+        strata[windows(made[number])].append(number)
     sampled = [
         (len(numbers), verdicts)
-        for _, numbers in sorted(strata.items())
+        for numbers in strata.values()
         if (verdicts := [wrong[number] for number in numbers if number in wrong])
     ]
     covered = sum(size for size, _ in sampled)
@@ -102,15 +102,16 @@ def _estimate(made: Mapping[int, datetime], drawn: Sequence[Mapping[str, Any]]) 
         return counts | {"covered": 0, "left_out": len(made)}
     rate = sum(size * fmean(verdicts) for size, verdicts in sampled) / covered
     thinnest = min(len(verdicts) * covered / size for size, verdicts in sampled)
-    bound, reach = (
-        stratified_upper_bound(rate, thinnest),
-        {"left_out": len(made) - covered, "effective_sample": thinnest},
-    )
-    return (
-        counts
-        | reach
-        | {"covered": covered, "false_merge_rate": rate, "bound": bound, "latest_rate": fmean(sampled[-1][1])}
-    )
+    # The rate cannot be higher than if every merge with no verdict were false.
+    at_worst = 1 - sum(verdicts.count(False) for _, verdicts in sampled) / covered
+    return counts | {
+        "covered": covered,
+        "left_out": len(made) - covered,
+        "false_merge_rate": rate,
+        "bound": min(at_worst, stratified_upper_bound(rate, thinnest)),
+        "latest_rate": fmean(sampled[-1][1]),
+        "effective_sample": thinnest,
+    }
 
 
 def coverage(row: Mapping[str, Any]) -> str:
@@ -118,8 +119,8 @@ def coverage(row: Mapping[str, Any]) -> str:
     waiting = f" It takes the {row['waiting']:,} drawn merges with no verdict to be like the others." * bool(
         row["waiting"]
     )
+    others = f"{row['left_out']:,} that no judged sample was drawn from, such as those after the last one, and "
     return (
         f"The bound covers {row['covered']:,} of this policy's {row['merges']:,} merges. It leaves out "
-        f"{row['left_out']:,} that no judged sample was drawn from, because they came after the last one or before its "
-        f"window, and all merges by other policies and by people.{waiting}"
+        f"{others * bool(row['left_out'])}the merges of other policies and of people.{waiting}"
     )

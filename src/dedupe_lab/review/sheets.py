@@ -22,7 +22,8 @@ _DIFFERENT = frozenset({"not_dup", "not_duplicate", "different", "no", "n", "fal
 SHEET_COLUMNS = ("verdict", "notes", "differences", "text_a", "text_b", "a", "b", "sampling", "policy_id", "decision")
 
 PROPOSAL_COLUMNS = ("proposed", "proposed_because", "proposed_by")
-_ALL_COLUMNS = (*SHEET_COLUMNS, *PROPOSAL_COLUMNS, "audit_id")
+DRAW_COLUMNS = ("merges", "pool")
+_ALL_COLUMNS = (*SHEET_COLUMNS, *DRAW_COLUMNS, *PROPOSAL_COLUMNS, "audit_id")
 
 # A spreadsheet's cell holds 32,767 characters.
 _CELL_CHARACTERS = 30_000
@@ -76,5 +77,5 @@ def read_verdict(value: Any) -> bool | None:
 
 
 def cell(row: Mapping[str, Any], name: str) -> str:
-    value = row.get(name, "")
+    value = "" if row.get(name) is None else row[name]
     return str(value) if isinstance(value, bool | list | dict) else as_text(value)

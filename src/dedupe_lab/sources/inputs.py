@@ -24,6 +24,7 @@ from dedupe_lab.sources.rows import Notice, RawRow, field_name
 from dedupe_lab.sources.tabular import Recognize
 
 STANDARD_INPUT = "-"
+COLUMNS_ARE_SET = "The columns to read are set by an option, a DEDUPE_LAB_* variable or dedupe-lab.toml"
 _ROWS_SAMPLED = 100
 
 
@@ -118,6 +119,7 @@ class Inputs:
                 return
         if not tables:
             said = next((f" ({one})" for one in self.left_out(folder, []) if one.may_matter), "")
+            said = f". {COLUMNS_ARE_SET}" if self._settings.text_columns else said
             wanted = ".feature files, no " * (self._kind in (None, "test_case")) + ", ".join(DATA_SUFFIXES)
             raise InputError(f"{folder}: the folder holds no {wanted} files of records, and no CI logs{said}")
         for table in tables:

@@ -17,7 +17,7 @@ from dedupe_lab.kinds.fields import as_text
 from dedupe_lab.kinds.registry import KINDS, infer_kind, kind_named, rival_of
 from dedupe_lab.sources.features import is_feature_file
 from dedupe_lab.sources.folders import tell_of
-from dedupe_lab.sources.inputs import Inputs
+from dedupe_lab.sources.inputs import COLUMNS_ARE_SET, Inputs
 from dedupe_lab.sources.listed import sources_in
 from dedupe_lab.sources.readers import Source
 from dedupe_lab.sources.rows import WHOLE_FILE, Notice, RawRow, field_name, plain_fields
@@ -136,7 +136,8 @@ class RecordReader:
             )
         for name in filter(None, [*(self._text_columns or kind.required_fields), self._id_column]):
             if name not in names:
-                raise InputError(f'{source}: there is no field "{name}"; {found}')
+                why = "" if name in kind.required_fields and not self._text_columns else f". {COLUMNS_ARE_SET}"
+                raise InputError(f'{source}: there is no field "{name}"; {found}{why}')
         self.kind = kind
         if top[0].number != WHOLE_FILE and not is_feature_file(Path(source)):
             ids = self._id_column or next((name for name in kind.id_fields if name in names), "their content")

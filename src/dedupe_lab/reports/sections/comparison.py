@@ -41,6 +41,9 @@ class Comparison:
                 f"{verdict} {name} ({test.better:,} decisions won, {test.worse:,} lost, {_p(test.p_value)})"
             )
         figures = {name: vars(test) for name, test in self._tests.items()}
+        if not self._study.dataset.shows_misses:
+            why = "The labels are all on one policy's merges, which favours it, so they cannot say which is better."
+            return Answer(f"{why} Label the closest calls too.", figures={"comparison": figures})
         return Answer(
             f"The policy, {self._study.policy.label}, is {'; and '.join(sentences)}.", figures={"comparison": figures}
         )

@@ -54,15 +54,15 @@ class Errors:
         )
 
     def answer(self) -> Answer:
-        false, recall = self._study.headline()
         wrong, missed = (sum(map(len, causes.values())) for causes in (self._false, self._missed))
-        said = [f"The policy made {counted(wrong, 'false merge')} and left {counted(missed, 'repeat')} apart."]
+        made, unknown = f"The labels show {counted(wrong, 'false merge')}", self._study.misses_unknown()
+        said = [
+            f"{made}. {unknown}" if unknown and not missed else f"{made}, and {counted(missed, 'repeat')} left apart."
+        ]
         for name, causes in (("a false merge", self._false), ("a miss", self._missed)):
-            said += [f"The commonest cause of {name}: {cause}." for cause in list(causes)[:1]]
-        tiles = [Tile.of("False merges", false), Tile.of("Repeats merged", recall)]
-        if self._study.dataset.groups:
-            tiles += [Tile.of("Repeats merged or linked", self._study.rates.surfaced_recall)]
-        return Answer(" ".join(said), tiles)
+            first, second = [*map(len, causes.values()), 0, 0][:2]
+            said += [f"The commonest cause of {name}: {next(iter(causes))}."] if first > second else []
+        return Answer(" ".join(said), headline_tiles(self._study))
 
     def false_merges(self, count: int = MOST_PAIRS) -> Block:
         """By cause, the largest first, with at most `count` pairs."""
@@ -121,6 +121,24 @@ class Errors:
             }
             for name, rates in by_slice(self._study.scored, self._study.dataset.slices).items()
         )
+
+
+def headline_tiles(study: Study) -> list[Tile]:
+    false, recall = study.headline()
+    tiles, measured = [Tile.of("False merges", false), Tile.of("Repeats merged", recall)], study.measured()
+    if study.dataset.groups:
+        return [*tiles, Tile.of("Repeats merged or linked", study.rates.surfaced_recall)]
+    # The same figures as the verdict's. The rate among chosen pairs is not that among all merges.
+    if measured.rate.total:
+        return [
+            Tile(
+                "False merges",
+                f"{measured.estimate:.1%}",
+                f"at most {measured.bound():.1%}, of all {measured.merges:,}",
+            ),
+            tiles[1],
+        ]
+    return [Tile.of("False, among labelled pairs", false), tiles[1]]
 
 
 def _by_cause(mistakes: Sequence[Mistake]) -> dict[str, list[Mistake]]:

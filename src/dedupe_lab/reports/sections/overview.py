@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from dedupe_lab.core.tables import Table
+from dedupe_lab.core.tables import Table, counted
 from dedupe_lab.evaluation.budget import Verdict
 from dedupe_lab.evaluation.merges import PairRates
 from dedupe_lab.evaluation.study import HOW_TO_LABEL, Study
@@ -11,13 +11,16 @@ from dedupe_lab.reports.blocks import Answer, Tile
 from dedupe_lab.reports.notebooks import Executed
 from dedupe_lab.reports.publishing import Front
 from dedupe_lab.reports.sections.comparison import headline_chart
+from dedupe_lab.reports.sections.errors import headline_tiles
 from dedupe_lab.reports.sections.ingestion import Ingestion
 
 
 def study_front(study: Study, verdict: Verdict, metrics: dict[str, Any], executed: Sequence[Executed]) -> Front:
     dataset, ingestion = study.dataset, Ingestion(study)
     tables = {}
-    if dataset.is_labelled:
+    if dataset.is_labelled and not dataset.shows_misses:
+        answer, chart = _labelled_answer(study, executed), ingestion.size_chart()
+    elif dataset.is_labelled:
         studies = {one.policy.label: one for one in (study, study.baseline)}
         answer, chart = _labelled_answer(study, executed), headline_chart(studies)
         tables["All figures, with 95% intervals"] = _all_figures(studies)
@@ -43,20 +46,21 @@ def study_front(study: Study, verdict: Verdict, metrics: dict[str, Any], execute
 def _labelled_answer(study: Study, executed: Sequence[Executed]) -> Answer:
     false, recall = study.headline()
     unit = "merges" if study.dataset.groups else "labelled pairs that it merges"
-    text = (
-        f"With {study.policy.label}, {false.count:,.0f} of {false.total:,} {unit} are false, and {recall.shown} "
-        "of the repeats are merged."
+    text = f"With {study.policy.label}, {false.count:,.0f} of {false.total:,} {unit} are false"
+    text += (
+        f", and {recall.shown} of the repeats are merged." if recall.total else f". {study.misses_unknown()}".rstrip()
     )
-    if study.baseline is not study:
+    if study.baseline is not study and study.dataset.shows_misses:
         plain = study.baseline.headline()
         text += (
             f" The plain cosine rule gets {plain.false_merge_rate.shown} of its merges wrong and merges "
             f"{plain.merge_recall.shown}."
         )
+    if by_judge := sum(pair.is_by_judge for pair in study.dataset.pairs) * (not study.dataset.groups):
+        text += f" These figures rest on {counted(by_judge, 'label')} that a judge gave alone."
     advice = next((one.answer for one in executed if "sweep" in one.figures), None)
     groups = len({decision.group_id for decision in study.decisions})
-    tiles = [Tile.of("False merges", false), Tile.of("Repeats merged", recall)]
-    tiles += [Tile.of("Repeats merged or linked", study.rates.surfaced_recall)] if study.dataset.groups else []
+    tiles = headline_tiles(study)
     tiles += [
         Tile(
             "Queue reduction",

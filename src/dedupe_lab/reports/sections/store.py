@@ -6,8 +6,9 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from dedupe_lab.core.model import suggestion_id
 from dedupe_lab.core.settings import Settings
 from dedupe_lab.core.tables import Table, counted
-from dedupe_lab.evaluation.budget import DEFAULT_BUDGET, Verdict, audit_verdict
+from dedupe_lab.evaluation.budget import DEFAULT_BUDGET, Verdict
 from dedupe_lab.evaluation.frames import typed_frame
+from dedupe_lab.evaluation.samples import audit_verdict
 from dedupe_lab.reports.blocks import Answer, Listing, Tile
 from dedupe_lab.reports.charts import BLUE, GREY, Chart, new_chart
 from dedupe_lab.review import audit
@@ -42,7 +43,7 @@ class StoreHealth:
         if live["judged"]:
             audited = (
                 f"Of {counted(live['judged'], 'audited merge')}, {live['false']:,} were false: the live rate is "
-                f"at most {live['bound']:.1%}. {audit.coverage(live)}"
+                f"at most {live['bound']:.1%}."
             )
             tile = Tile(
                 "Audited false merges",
@@ -56,7 +57,7 @@ class StoreHealth:
             audited += f" {OUTDATED}"
         figures = {
             "false_merge_rate": live["false_merge_rate"],
-            "false_merge_rate_interval": live["bound"] and [0, live["bound"]],
+            "false_merge_rate_interval": [0, live["bound"]] if live["judged"] else None,
             "false_merge_rate_of": live["judged"],
         }
         return Answer(
@@ -116,6 +117,7 @@ class StoreHealth:
     def audits(self) -> Table:
         rates = ("false_merge_rate", "bound", "latest_rate")
         return Listing.of(
-            {**row, **{name: "undefined" if row[name] is None else f"{row[name]:.1%}" for name in rates}}
+            {name: value for name, value in row.items() if name != "effective_sample"}
+            | {name: "undefined" if row[name] is None else f"{row[name]:.1%}" for name in rates}
             for row in self._audits
         )

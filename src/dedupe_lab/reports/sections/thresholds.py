@@ -10,7 +10,7 @@ from dedupe_lab.core.addresses import is_address
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.outputs import Writer
 from dedupe_lab.core.settings import located, project_folder
-from dedupe_lab.core.tables import Table
+from dedupe_lab.core.tables import Table, counted
 from dedupe_lab.evaluation.budget import DEFAULT_BUDGET, Verdict, percent
 from dedupe_lab.evaluation.frames import typed_frame
 from dedupe_lab.evaluation.study import Study
@@ -83,6 +83,8 @@ class ThresholdSweep:
         point, own, budget = self.recommended, self._own, percent(self._budget)
         unit = "merges" if self._study.dataset.groups else "labelled pairs that merge"
         broken = f"At {own.threshold:g}, {own.everything.false_merge_rate.shown} of the {unit} are false"
+        if not self._study.dataset.groups and self._study.measured().estimate > own.everything.false_share:
+            broken = f"At {own.threshold:g}, about {self._study.measured().estimate:.1%} of all merges are false"
         if point is None:
             return (
                 f"No threshold is recommended. {broken}, and none that still merges half as many repeats keeps to the "
@@ -93,14 +95,13 @@ class ThresholdSweep:
         if point is not own:
             said = [f"Use a threshold of {point.threshold:g}, not {own.threshold:g}."]
             said += [f"{broken}, against a budget of {budget}."] * (point.threshold > own.threshold)
-        said += [
-            f"At {point.threshold:g}, {false.shown} of the {unit} are false, and {recall.shown} of the repeats merge."
-        ]
+        kept = f"{recall.shown} of the repeats" if recall.total else f"{point.everything.right:,.0f} labelled repeats"
+        said += [f"At {point.threshold:g}, {false.shown} of the {unit} are false, and {kept} merge."]
         if verdict.state != "within":
             said += [f"The labels are too few to show that it keeps to {budget} on other data."]
         if looser := tempting(self.points, point, self._budget):
-            gain = looser.everything.merge_recall.shown
-            said += [f"{looser.threshold:g} would merge {gain}, but it takes more labels to show that it is safe."]
+            more = counted(looser.everything.right - point.everything.right, "more repeat")
+            said += [f"{looser.threshold:g} would merge {more}, but it takes more labels to show that it is safe."]
         return " ".join(said)
 
     def _policy_at(self, threshold: float) -> Policy:
@@ -126,8 +127,8 @@ class ThresholdSweep:
             "sweep", lambda file: read_policy(file).name == _NAME, force, study.dataset.files, study.settings.files
         )
         if threshold is None and self.recommended is None:
-            writer.clear([], [path])
-            return "No policy was saved, since no threshold keeps to the budget."
+            earlier = f" {_from_project(path)} is from an earlier run." * path.exists()
+            return f"No policy was saved, since no threshold keeps to the budget.{earlier}"
         chosen = self.recommended.threshold if threshold is None and self.recommended else threshold
         if chosen is None or not 0 < chosen <= 1:
             raise InputError(f"a threshold is over 0 and at most 1, not {chosen}")
@@ -139,12 +140,14 @@ class ThresholdSweep:
         named = str(located(store) if store else study.settings.store or "")
         shown_store = "STORE" if not named or is_address(named) else _from_project(Path(named))
         flags = f"--policy {_from_project(path)} --store {shown_store}"
-        return (
-            f"Saved {_from_project(path)}, at threshold {chosen:g}. In the project's folder:\n\n"
-            f"dedupe-lab store replay {flags} --dry-run   # preview what would split and join\n"
-            f"dedupe-lab store replay {flags}   # regroup, and decide with it from here on\n"
-            f"dedupe-lab ingest RECORDS {flags}   # or start a new store with it"
-        )
+        start = [f"dedupe-lab ingest RECORDS {flags}   # start a new store with it"]
+        replay = [
+            f"dedupe-lab store replay {flags} --dry-run   # preview what would split and join in a store",
+            f"dedupe-lab store replay {flags}   # regroup it, and decide with this policy from here on",
+        ]
+        is_missing = named and not is_address(named) and not Path(named).expanduser().exists()
+        saved = f"Saved {_from_project(path)}, at threshold {chosen:g}. In the project's folder:"
+        return "\n".join([saved, "", *(start + replay if is_missing else replay + start)])
 
     def score_chart(self) -> Chart:
         studies = dict.fromkeys((self._study, self._study.baseline))
@@ -159,8 +162,9 @@ class ThresholdSweep:
         study, best = self._study, self.recommended or self._own
         marker = "recommended" if self.recommended else "in use"
         false, recall = best.everything
+        merged = f"{recall.shown} of the repeats merge and " * bool(recall.total)
         chart, (left, right) = new_chart(
-            f"At {best.threshold:g}, {recall.shown} of the repeats merge and {false.shown} of the merges are false",
+            f"At {best.threshold:g}, {merged}{false.shown} of the labelled merges are false",
             2,
             3.9,
         )

@@ -53,14 +53,16 @@ function compareCells(one, other) {
 
 for (const table of document.querySelectorAll(".rows > table, table.dataframe")) {
   const body = table.tBodies[0], rows = [...body.rows];
-  if (rows.length < 4) continue;
+  if (!rows.length) continue;
   const box = element("div", {});
   const scroller = table.closest(".rows") ?? table;
   scroller.before(box);
   box.append(scroller);
   const sort = control(box, [part(box, body, rows, FIRST_ROWS)]);
   const heads = [...table.tHead.rows[0].cells];
+  table.classList.toggle("wordy", heads.length > 3 || rows.some((row) => [...row.cells].some((cell) => cell.textContent.length > 50)));
   heads.forEach((head, column) => {
+    for (const row of rows) row.cells[column]?.setAttribute("data-heading", head.textContent);
     const button = element("button", { type: "button", title: "Sort by this column" }, ...head.childNodes);
     head.append(button);
     button.onclick = () => {
