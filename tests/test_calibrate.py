@@ -159,7 +159,7 @@ def test_too_few_labels_give_an_uncertified_policy_and_say_how_many_more(cli):
     data = DATA / "eval" / "ci_failures"
     run = cli("calibrate", data, "--max-false-merge-rate", "0.01", "--out", "policy.json", "--no-report")
     reached = json.loads(Path("policy.json").read_text())["calibration"]
-    assert run.status == 1 and f"about {reached['more_labels_needed']:,} more labelled records" in run.out
+    assert run.status == 1 and f"About {reached['more_labels_needed']:,} more labelled records" in run.out
     assert not reached["certified"] and reached["bound"] > 0.01
 
 

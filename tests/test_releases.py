@@ -41,7 +41,9 @@ def test_a_store_of_format_1_opens_whole(cli):
     store = unpack("format_1.duckdb")
     for command, rows in json.loads((FIXTURES / "format_1.json").read_text()).items():
         found = cli(*command.split(), "--store", store, "--format", "jsonl").rows
-        assert [{name: row[name] for name in rows[0]} for row in found] == rows
+        # An audit's bound is not stored, but worked out by today's method.
+        stored = rows[0].keys() - {"bound"}
+        assert [[row[name] for name in stored] for row in found] == [[row[name] for name in stored] for row in rows]
     assert not broken_invariants(store)
     dl.ingest([sample_patterns(1)[0] | {"id": "later"}], store)
     assert group_of(store)["later"] == group_of(store)["FP-0001"]

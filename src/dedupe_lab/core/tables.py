@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 Row = Mapping[str, Any]
 
 TO_CSV = "to_csv"
-_MOST_COLUMNS = 0.55
+_MOST_COLUMNS = 0.7
 _ROWS_SHOWN = 60
 # Ids and figures are not broken across lines.
 _UNBROKEN = 24
@@ -193,7 +193,7 @@ def write_csv(rows: Iterable[Row], columns: Sequence[str], file: TextIO) -> None
     writer.writerows([_csv_cell(row[name]) for name in columns] for row in rows)
 
 
-def is_untouched_csv(path: Path, columns: Sequence[str]) -> bool:
+def is_untouched_csv(path: Path, columns: Sequence[str], optional: Sequence[str] = ()) -> bool:
     """Whether the file looks as `save_csv` writes these columns, with nothing in a sheet's verdicts and notes."""
     with path.open(encoding="utf-8", newline="") as file:
         if file.read(1) != "\ufeff":
@@ -203,7 +203,7 @@ def is_untouched_csv(path: Path, columns: Sequence[str]) -> bool:
         try:
             is_filled = theirs and any(row.get(name) for row in rows for name in theirs)
             # An earlier release had a few columns less.
-            names = set(rows.fieldnames or ())
+            names = set(rows.fieldnames or ()) - set(optional)
             return names <= set(columns) and len(names) >= _MOST_COLUMNS * len(columns) and not is_filled
         except csv.Error:
             return False

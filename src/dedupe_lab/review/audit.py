@@ -11,7 +11,7 @@ from typing import Any
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.tables import Table
 from dedupe_lab.review.bounds import stratified_upper_bound
-from dedupe_lab.review.sheets import SHEET_COLUMNS, Judged, cell, sheet_row
+from dedupe_lab.review.sheets import AUDIT_COLUMNS, Judged, cell, sheet_row
 from dedupe_lab.store import audits, policies, records
 from dedupe_lab.store.database import Database
 from dedupe_lab.text.normalize import clean
@@ -46,7 +46,7 @@ def draw(database: Database, engine: Engine, size: int, days: float, seed: int) 
         | {"audit_id": f"a-{row['number']}-{row['decision']}"}
         for row in sample
     )
-    return Table.of(rows, (*SHEET_COLUMNS[:-3], "audit_id"))
+    return Table.of(rows, AUDIT_COLUMNS)
 
 
 def record_verdicts(database: Database, judged: Iterable[Judged], actor: str) -> int:

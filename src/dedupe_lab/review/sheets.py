@@ -19,11 +19,14 @@ from dedupe_lab.text.normalize import slug
 JUDGE_PREFIX = "judge:"
 _SAME = frozenset({"dup", "duplicate", "same", "yes", "y", "true", "1"})
 _DIFFERENT = frozenset({"not_dup", "not_duplicate", "different", "no", "n", "false", "0"})
-SHEET_COLUMNS = ("verdict", "notes", "differences", "text_a", "text_b", "a", "b", "sampling", "policy_id", "decision")
 
+_PAIR_COLUMNS = ("verdict", "notes", "differences", "text_a", "text_b", "a", "b")
+_SAMPLE_COLUMNS = ("sampling", "policy_id", "decision")
+SHEET_COLUMNS = (*_PAIR_COLUMNS, *_SAMPLE_COLUMNS)
 PROPOSAL_COLUMNS = ("proposed", "proposed_because", "proposed_by")
 DRAW_COLUMNS = ("merges", "pool")
-_ALL_COLUMNS = (*SHEET_COLUMNS, *DRAW_COLUMNS, *PROPOSAL_COLUMNS, "audit_id")
+AUDIT_COLUMNS = (*_PAIR_COLUMNS, "audit_id")
+_OPTIONAL_COLUMNS = (*_SAMPLE_COLUMNS, *DRAW_COLUMNS, *PROPOSAL_COLUMNS, "audit_id")
 
 # A spreadsheet's cell holds 32,767 characters.
 _CELL_CHARACTERS = 30_000
@@ -59,14 +62,14 @@ def read_verdicts(path: Path, keys: tuple[str, ...], take_proposals: bool = Fals
 
 
 def sheet_writer(command: str, force: bool, sources: Sequence[Path], settings: Settings) -> Writer:
-    recognizes = partial(is_untouched_csv, columns=_ALL_COLUMNS)
+    recognizes = partial(is_untouched_csv, columns=_PAIR_COLUMNS, optional=_OPTIONAL_COLUMNS)
     return Writer(command, recognizes, force, sources, settings.files)
 
 
 def holds_only_verdicts(path: Path) -> bool:
     """Whether taking the verdicts in, with their notes, keeps all that a person wrote in the sheet."""
     rows = [row for _, row in read_sheet(path, ("verdict",))]
-    is_known = all(row.keys() <= set(_ALL_COLUMNS) for row in rows)
+    is_known = all(row.keys() <= {*_PAIR_COLUMNS, *_OPTIONAL_COLUMNS} for row in rows)
     return is_known and all(read_verdict(cell(row, "verdict")) is not None for row in rows if "notes" in row)
 
 
