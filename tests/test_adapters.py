@@ -1,6 +1,7 @@
 """The shipped adapter, who gets it, and adapters trained on users' labels."""
 
 import json
+import shutil
 import subprocess
 from pathlib import Path
 from random import Random
@@ -176,6 +177,11 @@ def test_without_a_gain_it_says_so_and_keeps_the_policy():
     result = dl.train(write_jargon("tickets"), "policy.json", steps=1)
     assert not result.gained and result.summary.startswith("No gain")
     assert open_study("tickets", policy="policy.json").policy.id == open_study("tickets").policy.id
+    # With no receipt, as CI restores it, the file is still taken for an output, until it is edited.
+    Path("edited.json").write_text(Path("policy.json").read_text().replace('"threshold": 0.', '"threshold": 0.9'))
+    result.save(shutil.copy("policy.json", "restored.json"))
+    with pytest.raises(dl.DedupeLabError, match="not an untouched output"):
+        result.save("edited.json")
 
 
 def test_lessons_hold_only_the_records_given_and_only_what_was_labelled():

@@ -19,6 +19,7 @@ from dedupe_lab.embedding import adapters
 from dedupe_lab.embedding.encoder import model_name
 from dedupe_lab.embedding.identity import model_checksum
 from dedupe_lab.kinds.base import Kind
+from dedupe_lab.kinds.registry import kind_named
 from dedupe_lab.matching.policy import POLICY_FORMAT, RULES, UNRELIABLE, Judge, Policy, builtin_policy, check_fit
 from dedupe_lab.workflows.judges.choosing import judge_name
 
@@ -147,8 +148,11 @@ def policy_writer(command: str, force: bool, sources: Sequence[Path] = ()) -> Wr
 
     def recognizes(path: Path) -> bool:
         policy = read_policy(path)
-        # Format 1 kept no id beside the bound, but its threshold is what people edit.
-        is_calibrated = policy.calibration and policy.calibration.get("threshold") == policy.threshold
-        return bool(is_calibrated) if command == "calibrate" else policy.name == "trained"
+        if policy.calibration:
+            # Format 1 kept no id beside the bound, but its threshold is what people edit.
+            return command == "calibrate" and policy.calibration.get("threshold") == policy.threshold
+        # Training with no gain writes the policy that it started from, and the default holds none of a user's work.
+        is_default = policy.id == choose_policy(kind_named(policy.kind), Settings.model_construct()).id
+        return command == "train" and (policy.name == "trained" or is_default)
 
     return Writer(command, recognizes, force, sources)
