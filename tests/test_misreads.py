@@ -78,6 +78,11 @@ def test_lines_that_may_be_rows_draw_a_warning(prepared):
     assert run.status == 0 and len(rows) == 1 and "line 2 takes in the lines up to 4" in run.err
 
 
+def test_the_cells_after_a_value_of_several_lines_draw_no_warning(prepared):
+    run, rows = prepared(put("t.csv", 'owner,text,tier,seats\nann,"Cannot print\nsince Monday",pro,5\n'))
+    assert rows[0]["text"] == "Cannot print\nsince Monday" and "quote" not in run.err
+
+
 def test_a_value_of_several_lines_is_still_read(prepared):
     run, rows = prepared(
         put(

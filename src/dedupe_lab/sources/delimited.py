@@ -55,7 +55,7 @@ def _rows(path: Path, encoding: str, delimiter: str) -> Iterator[list[str]]:
                 doubt = f'a quote (") on line {line} takes in the lines up to {reader.line_num}, which look like rows'
                 if _are_numbered(taken, delimiter):
                     cells = DoubtfulRow(cells, f"{doubt}; {_MEND}. If they are one value, save the table as .xlsx")
-                elif _may_be_rows(taken[1:], delimiter):
+                elif _may_be_rows(cells, delimiter):
                     tell(f"{path}: {doubt}. They were read as one value; if they are rows, {_MEND}")
             yield cells
             line = reader.line_num + 1
@@ -81,7 +81,7 @@ def _are_numbered(lines: Sequence[str], delimiter: str) -> bool:
     return len(numbers) == len(ids) and {later - earlier for earlier, later in pairwise(numbers)} in ({1}, {-1})
 
 
-def _may_be_rows(lines: Sequence[str], delimiter: str) -> bool:
-    """Prose has a space after its commas."""
-    filled = [line for line in lines if line.strip()]
+def _may_be_rows(cells: Sequence[str], delimiter: str) -> bool:
+    """Whether the later lines inside the values look like rows. Prose has a space after its commas."""
+    filled = [line for cell in cells for line in cell.splitlines()[1:] if line.strip()]
     return 2 * sum(bool(re.search(rf'[^\s"]{re.escape(delimiter)}\S', line)) for line in filled) > len(filled)
