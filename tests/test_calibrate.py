@@ -192,6 +192,18 @@ def test_close_calls_bound_nothing_and_random_merges_certify(unlabelled, cli):
     assert dl.calibrate(unlabelled, 0.35).threshold == 0.82
 
 
+def test_the_sizes_of_a_draw_survive_a_spreadsheet_or_are_refused(unlabelled, cli):
+    cli("labels", "draw", unlabelled, "--out", "sheet.csv", "--random", "--size", 3)
+    merges = fill_sheet("sheet.csv", by_truth)[0]["merges"]
+    saved = Path("sheet.csv").read_text("utf-8").replace(";random;", ";Random;")
+    Path("mangled.csv").write_text(saved.replace(f";{merges};", ";1.000;"), "utf-8")
+    Path("decimal.csv").write_text(saved.replace(f";{merges};", f";{merges},0;"), "utf-8")
+    assert 'merges "1.000" is not a number' in cli("labels", "import", unlabelled, "mangled.csv").err
+    cli("labels", "import", unlabelled, "decimal.csv")
+    stored = read_jsonl("set/eval_pairs_v1.jsonl")
+    assert [(row["sampling"], row["merges"]) for row in stored] == [("random", int(merges))] * 3
+
+
 def test_the_labelled_merges_and_a_sample_of_the_rest_give_the_rate_of_all(unlabelled, cli, study):
     def label(records, *options):
         cli("labels", "draw", unlabelled, "--out", "sheet.csv", "--random", "--force", "--size", records, *options)

@@ -113,6 +113,8 @@ def test_an_onnx_folder_pools_as_it_says(cli):
     assert np.allclose(onnx.OnnxEncoder(Path("model")).encode([STALE]).vectors[0], tokens[0], atol=1e-4)
     write_jsonl(config, [{"pooling_mode": "weightedmean"}])
     assert "must name one way to pool" in cli("duplicates", source, "--model", "./model").err
+    Path(config).write_text('{"pooling_mode": "cls",}')
+    assert "is not a JSON object" in cli("duplicates", source, "--model", "./model").err
 
 
 def test_the_default_model_is_pinned_and_recorded(cli):

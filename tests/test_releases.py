@@ -133,3 +133,11 @@ def test_a_notebook_of_release_1_runs(notebook):
     shutil.copytree(DATA, "data")
     executed = papermill.execute_notebook(notebook, "out.ipynb", progress_bar=False)
     assert any(cell.get("outputs") for cell in executed.cells)
+
+
+@pytest.mark.parametrize(("given", "message"), [(99, "upgrade dedupe-lab"), ("1", "not a policy file: format")])
+def test_only_a_later_format_of_policy_asks_for_an_upgrade(given, message):
+    document = json.loads((FIXTURES / "format_1_policy.json").read_text())
+    Path("policy.json").write_text(json.dumps(document | {"format": given}))
+    with pytest.raises(dl.DedupeLabError, match=message):
+        dl.deduplicate([pattern("a")], policy="policy.json")

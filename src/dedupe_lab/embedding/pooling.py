@@ -44,8 +44,8 @@ def _configured(path: Path) -> str:
     try:
         with reading(path):
             config = dict(json.loads(path.read_text("utf-8-sig")))
-    except (ValueError, TypeError):
-        config = {}
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{path} is not a JSON object: {error}") from None
     flagged = [name.removeprefix("pooling_mode_") for name, on in config.items() if "pooling_mode_" in name and on]
     mode = str(config.get("pooling_mode") or " and ".join(flagged)).removesuffix("_tokens").removesuffix("_token")
     if mode not in _POOLS:

@@ -10,7 +10,7 @@ from dedupe_lab.core.outputs import Writer
 from dedupe_lab.core.tables import OneRow, save_jsonl
 from dedupe_lab.evaluation import manifest
 from dedupe_lab.evaluation.datasets import Dataset
-from dedupe_lab.evaluation.labels import LabelReader, Pair, label_files, sizes_at_draw
+from dedupe_lab.evaluation.labels import LabelReader, Pair, how_drawn, label_files
 from dedupe_lab.evaluation.spot_check import is_drawn_from, spot_check_accuracy
 from dedupe_lab.review.sheets import Judged, cell
 from dedupe_lab.text.secrets import stored_note
@@ -52,7 +52,7 @@ class LabelBook:
         earlier = list(reader.pairs(latest, "utf-8-sig")) if latest else []
         known = {pair.key: pair for _, pair in earlier}
         withdrawn = {frozenset((cell(row, "a"), cell(row, "b"))) for _, row, same in judged if same is None}
-        given = [(where, self._pair(row, same)) for where, row, same in judged if same is not None]
+        given = [(where, self._pair(where, row, same)) for where, row, same in judged if same is not None]
         new = [
             (where, one)
             for where, one in given
@@ -79,15 +79,6 @@ class LabelBook:
             str(path), len(changed - withdrawn), len(pairs), right, len(withdrawn & known.keys()), by_judge
         )
 
-    def _pair(self, row: Mapping[str, Any], same: bool) -> Pair:
-        drawn = cell(row, "sampling") or "imported", cell(row, "policy_id") or None
-        notes = stored_note(cell(row, "notes")) or ""
-        return Pair(
-            cell(row, "a"),
-            cell(row, "b"),
-            same,
-            notes,
-            *drawn,
-            cell(row, "labelled_by") or self._actor,
-            **sizes_at_draw(row),
-        )
+    def _pair(self, where: str, row: Mapping[str, Any], same: bool) -> Pair:
+        notes, by = stored_note(cell(row, "notes")) or "", cell(row, "labelled_by") or self._actor
+        return Pair(cell(row, "a"), cell(row, "b"), same, notes, labelled_by=by, **how_drawn(where, row))

@@ -16,6 +16,8 @@ from dedupe_lab.text.normalize import slug
 from dedupe_lab.workflows.search import read_queries
 
 _PROBLEMS_SHOWN = 20
+# Three zeros after the point may be a thousand.
+_WHOLE_NUMBER = re.compile(r"(\d{1,18})(?:[.,]00?)?")
 
 
 @dataclass(frozen=True)
@@ -62,8 +64,18 @@ class LabelledQuery:
     type: str | None = None
 
 
-def sizes_at_draw(row: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: int(cell(row, name)) for name in DRAW_COLUMNS if cell(row, name).isdecimal()}
+def how_drawn(where: str, row: Mapping[str, Any]) -> dict[str, Any]:
+    """The fields of a pair that a bound rests on, so a size that cannot be read is not passed over."""
+    drawn: dict[str, Any] = {
+        "sampling": slug(cell(row, "sampling")) or "imported",
+        "policy_id": cell(row, "policy_id") or None,
+    }
+    for name in DRAW_COLUMNS if drawn["sampling"] == "random" else ():
+        if size := _WHOLE_NUMBER.fullmatch(cell(row, name)):
+            drawn[name] = int(size[1])
+        elif cell(row, name):
+            raise InputError(f'{where}: {name} "{cell(row, name)}" is not a number in plain digits, as it was drawn')
+    return drawn
 
 
 def label_files(folder: Path) -> dict[str, tuple[int, Path]]:
@@ -116,10 +128,8 @@ class LabelReader:
             if same is None:
                 self._problems.append(f'{where}: label "{cell(row, "label")}" is not dup or not_dup')
                 continue
-            noted: dict[str, Any] = {
-                name: cell(row, name) for name in ("reason", "sampling", "policy_id", "labelled_by") if name in row
-            }
-            yield where, Pair(cell(row, "a"), cell(row, "b"), same, **noted, **sizes_at_draw(row))
+            noted: dict[str, Any] = {name: cell(row, name) for name in ("reason", "labelled_by") if name in row}
+            yield where, Pair(cell(row, "a"), cell(row, "b"), same, **noted, **how_drawn(where, row))
 
     def consistent(self, placed: Iterable[tuple[str, Pair]], groups: Mapping[str, str]) -> list[Pair]:
         """The pairs, each once. They must agree with each other, with the groups, and with chains of dup labels."""

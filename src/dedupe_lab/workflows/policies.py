@@ -127,8 +127,9 @@ def read_policy(path: Path) -> Policy:
 
 
 def _fault(error: ValidationError) -> str:
-    if newer := next((problem for problem in error.errors() if problem["loc"] == ("format",)), None):
-        return f" has format {newer['input']}, and this release reads up to {POLICY_FORMAT}; upgrade dedupe-lab"
+    given = next((problem["input"] for problem in error.errors() if problem["loc"] == ("format",)), None)
+    if isinstance(given, int) and given > POLICY_FORMAT:
+        return f" has format {given}, and this release reads up to {POLICY_FORMAT}; upgrade dedupe-lab"
     first = error.errors()[0]
     field = ".".join(map(str, first["loc"]))
     if first["type"] == "value_error":
