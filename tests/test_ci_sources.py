@@ -240,7 +240,7 @@ def test_go_gives_subtests_hung_tests_and_broken_builds():
         ("r.zip", "PK\x03\x04 cut", "damaged"),
         ("a.log", "", "empty"),
         ("a.log", MISSING.encode("utf-16"), 'encoding="cp1252"'),
-        ("a.jsonl.gz", gzip.compress(b'{"text": "a"}'), "unpack it first"),
+        ("a.jsonl.gz", gzip.compress(b'{"text": "a"}', mtime=0), "unpack it first"),
     ],
 )
 def test_a_bad_file_gets_a_message_that_names_the_cause(name, content, said):
