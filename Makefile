@@ -1,15 +1,19 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet $(PIP_FLAGS) --disable-pip-version-check -c constraints.txt
 
 .PHONY: demo test lint lab data adapter scenario-models bench
 
 demo: $(VENV)/.base
 	@$(BIN)/dedupe-lab demo
 
+# Both workers and the notebooks share one new cache, so that the sample is embedded once.
+# A test runs the training notebook, with fewer steps.
 test: $(VENV)/.dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --nbval-lax --nbval-current-env --ignore tests/fixtures notebooks tests
+	cache=$$(mktemp -d) && trap 'rm -r "$$cache"' EXIT && \
+	TEST_CACHE="$$cache" DEDUPE_LAB_CACHE_DIR="$$cache" OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile \
+		--nbval-lax --nbval-current-env --ignore tests/fixtures --ignore notebooks/10_training.ipynb notebooks tests
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

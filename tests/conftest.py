@@ -11,7 +11,7 @@ from dedupe_lab.cli import main
 
 @pytest.fixture(scope="session")
 def shared_cache(tmp_path_factory):
-    return tmp_path_factory.mktemp("cache")
+    return os.environ.get("TEST_CACHE") or tmp_path_factory.mktemp("cache")
 
 
 @pytest.fixture(scope="session", autouse=True)

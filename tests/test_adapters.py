@@ -7,6 +7,7 @@ from pathlib import Path
 from random import Random
 
 import numpy as np
+import papermill
 import pytest
 from samples import (
     COMMAND,
@@ -182,6 +183,12 @@ def test_without_a_gain_it_says_so_and_keeps_the_policy():
     result.save(shutil.copy("policy.json", "restored.json"))
     with pytest.raises(dl.DedupeLabError, match="not an untouched output"):
         result.save("edited.json")
+
+
+def test_the_training_notebook_writes_a_policy():
+    given = {"dataset": str(write_jargon("tickets")), "steps": 2, "policy_file": "trained.json"}
+    papermill.execute_notebook(ROOT / "notebooks/10_training.ipynb", "out.ipynb", given, progress_bar=False)
+    assert open_study("tickets", policy="trained.json").policy.kind == "text"
 
 
 def test_lessons_hold_only_the_records_given_and_only_what_was_labelled():
