@@ -186,6 +186,7 @@ def test_close_calls_bound_nothing_and_random_merges_certify(unlabelled, cli):
     assert label("--size", "60", "--random", "--policy", "policy.json")["total"] == 100
     second = dl.calibrate(unlabelled, 0.25)
     assert second.certified and second.policy.id == first.policy.id and second.merges_checked == 60
+    assert "true groups" not in second.assumptions
     assert {row["labelled_by"] for row in read_jsonl("set/eval_pairs_v2.jsonl")} == {"ann"}
     assert len(read_jsonl("set/eval_pairs_v1.jsonl")) == 40
     label("--size", "80", "--random", "--threshold", "0.82", "--seed", "1")

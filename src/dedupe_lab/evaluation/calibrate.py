@@ -21,10 +21,10 @@ from dedupe_lab.review.bounds import CONFIDENCE
 from dedupe_lab.workflows.engine import open_verifier
 from dedupe_lab.workflows.policies import policy_writer, write_policy
 
-_ASSUMPTIONS = (
-    "The labels are right, later records resemble these, and true groups are independent of each other. "
-    "With groups, the bound is for one run: trying seeds or adding labels until it passes weakens it. "
-    "A larger store holds more look-alikes, so audit it as it grows."
+_ASSUMPTIONS = "The labels are right. A larger store holds more look-alikes, so audit it as it grows."
+_ASSUMPTIONS_OF_GROUPS = (
+    " Later records resemble these, and true groups are independent of each other."
+    " The bound is for one run: trying seeds or adding labels until it passes weakens it."
 )
 
 
@@ -112,7 +112,7 @@ def calibrate(study: Study, budget: float, verifier: str | None = None) -> Calib
         queue_reduction=len(study.dataset.records) / len(set(choice.chosen.founders())),
         more_labels_needed=verdict.more_labels,
         sampling_unit="true group" if study.dataset.groups else "merge, drawn at random",
-        assumptions=_ASSUMPTIONS,
+        assumptions=_ASSUMPTIONS + (_ASSUMPTIONS_OF_GROUPS if study.dataset.groups else ""),
         warnings=tuple(warnings),
         verifier=_verifier_effect(choice.chosen.study, policy) if verifier else None,
         data_checksum=study.dataset.checksum,
