@@ -70,7 +70,9 @@ def how_drawn(where: str, row: Mapping[str, Any]) -> dict[str, Any]:
         "sampling": slug(cell(row, "sampling")) or "imported",
         "policy_id": cell(row, "policy_id") or None,
     }
-    for name in DRAW_COLUMNS if drawn["sampling"] == "random" else ():
+    if drawn["sampling"] != "random":
+        return drawn
+    for name in DRAW_COLUMNS:
         if size := _WHOLE_NUMBER.fullmatch(cell(row, name)):
             drawn[name] = int(size[1])
         elif cell(row, name):

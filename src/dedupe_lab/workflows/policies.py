@@ -153,7 +153,11 @@ def policy_writer(command: str, force: bool, sources: Sequence[Path] = ()) -> Wr
             # Format 1 kept no id beside the bound, but its threshold is what people edit.
             return command == "calibrate" and policy.calibration.get("threshold") == policy.threshold
         # Training with no gain writes the policy that it started from, and the default holds none of a user's work.
-        is_default = policy.id == choose_policy(kind_named(policy.kind), Settings.model_construct()).id
-        return command == "train" and (policy.name == "trained" or is_default)
+        return command == "train" and (policy.name == "trained" or _is_default(policy))
 
     return Writer(command, recognizes, force, sources)
+
+
+def _is_default(policy: Policy) -> bool:
+    # Unlike `Settings()`, this takes nothing from the environment.
+    return policy.id == choose_policy(kind_named(policy.kind), Settings.model_construct()).id
