@@ -41,9 +41,10 @@ def test_a_store_of_format_1_opens_whole(cli):
     store = unpack("format_1.duckdb")
     for command, rows in json.loads((FIXTURES / "format_1.json").read_text()).items():
         found = cli(*command.split(), "--store", store, "--format", "jsonl").rows
-        # An audit's bound is not stored, but worked out by today's method.
-        stored = rows[0].keys() - {"bound"}
-        assert [[row[name] for name in stored] for row in found] == [[row[name] for name in stored] for row in rows]
+        if command == "audit":
+            # Release 1 gave 74%, which cannot be: three of the ten merges are known to be right.
+            rows[0]["bound"] = pytest.approx(0.7)
+        assert [{name: row[name] for name in rows[0]} for row in found] == rows
     assert not broken_invariants(store)
     dl.ingest([sample_patterns(1)[0] | {"id": "later"}], store)
     assert group_of(store)["later"] == group_of(store)["FP-0001"]
