@@ -123,6 +123,8 @@ def test_export_moves_a_store_into_postgresql_whole(postgres_store, undisturbed,
 
 def test_the_graph_indexes_decide_as_exact_search_does(store, undisturbed, monkeypatch):
     monkeypatch.setattr("dedupe_lab.matching.index.EXACT_LIMIT", 20)
+    monkeypatch.setattr("dedupe_lab.matching.index.WORTH_INSERTING", 20)
+    monkeypatch.setattr("dedupe_lab.store.server_index.EXACT_LIMIT", 20)
     dl.ingest(PATTERNS, store, commit_size=50)
     assert decided(store) == undisturbed
 
@@ -130,7 +132,7 @@ def test_the_graph_indexes_decide_as_exact_search_does(store, undisturbed, monke
 @pytest.mark.parametrize("damage", ["none", "missing", "stale", "truncated", "corrupt", "foreign"])
 def test_a_damaged_index_is_rebuilt(damage, undisturbed, monkeypatch):
     monkeypatch.setattr("dedupe_lab.matching.index.EXACT_LIMIT", 20)
-    monkeypatch.setattr("dedupe_lab.store.local_index._WORTH_SAVING", 1)
+    monkeypatch.setattr("dedupe_lab.matching.index.WORTH_INSERTING", 1)
     graph, stamp = Path("s.duckdb.hnsw"), Path("s.duckdb.hnsw.json")
     dl.ingest(sample_patterns(100), "s.duckdb", commit_size=25)
     early = graph.read_bytes(), stamp.read_bytes()
@@ -166,7 +168,7 @@ def test_a_full_disk_leaves_the_store_whole(undisturbed):
 def test_a_batch_that_fails_midway_leaves_no_trace(store, undisturbed, monkeypatch):
     dl.ingest(sample_patterns(50), store)
     with monkeypatch.context() as patch:
-        patch.setattr("dedupe_lab.store.groups.recount", lambda session, _: session.run("SELECT no_such_column"))
+        patch.setattr("dedupe_lab.store.groups.grow", lambda session, _: session.run("SELECT no_such_column"))
         with pytest.raises(dl.DedupeLabError):
             dl.ingest(PATTERNS, store)
     assert decided(store) == undisturbed[:50] and not broken_invariants(store)

@@ -102,7 +102,6 @@ def test_the_workflow_passes_actionlint(cli):
         [program("actionlint"), ".github/workflows/dedupe-lab.yml"], capture_output=True, text=True
     )
     assert (checked.returncode, checked.stdout) == (0, "")
-    assert 'HNSWLIB_NO_NATIVE: "1"' in Path(".github/workflows/dedupe-lab.yml").read_text()
 
 
 def test_a_failed_run_leaves_no_earlier_verdict_behind(cli):

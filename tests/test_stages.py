@@ -24,7 +24,7 @@ from dedupe_lab.kinds.registry import KINDS
 from dedupe_lab.matching import grouping
 from dedupe_lab.matching.judges import Judges
 from dedupe_lab.matching.policy import Verifier, builtin_policy
-from dedupe_lab.matching.scored import Arrival, Groups, Scored, SecondLooks
+from dedupe_lab.matching.scored import Arrival, Candidates, Groups, Scored, SecondLooks
 
 POLICY = builtin_policy("guarded", KINDS["text"], "any")
 
@@ -38,7 +38,7 @@ def scored(seq, score, *conflicts):
 
 
 def arrival(seq, *candidates):
-    return Arrival(Decision(seq, f"r{seq}", 1, "created", f"g{seq}", ""), candidates)
+    return Arrival(Decision(seq, f"r{seq}", 1, "created", f"g{seq}", ""), Candidates.of(candidates))
 
 
 CHAIN = [arrival(1), arrival(2, scored(1, 0.9)), arrival(3, scored(2, 0.9))]

@@ -48,6 +48,7 @@ def main() -> None:
     data = parser.parse_args().data
     fit("TUNED_PROSE", list(prose_studies()), PROSE_SIGNALS)
     fit("PLAIN_PROSE", list(prose_studies(model=DEFAULT_MODEL)), PROSE_SIGNALS)
+    fit("FAST_PROSE", list(prose_studies(policy="fast")), PROSE_SIGNALS)
     for name, studied in STUDIED.items():
         folders = [SAMPLES / name, *(folder for pattern in studied for folder in sorted(data.glob(pattern)))]
         written = [suite_study(read_suites()[suite]) for suite in HELD_OUT_SUITES if name == "test_cases"]

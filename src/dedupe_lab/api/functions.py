@@ -33,15 +33,18 @@ if TYPE_CHECKING:
 
 
 @lists_options(MatchingOptions)
-def deduplicate(source: Source, **settings: Unpack[MatchingOptions]) -> "Deduplication":
-    """Group the records in memory. The result has `groups`, `decisions`, `rejects` and `explain`.
+def deduplicate(source: Source, *, against: Source = None, **settings: Unpack[MatchingOptions]) -> "Deduplication":
+    """Group the records in memory. The result gives your rows back through `with_groups` and `unique`.
+
+    It also has `groups`, `decisions`, `rejects` and `explain`.
 
     Args:
-        source: A path, dicts, or a pandas or polars frame.
+        source: A path, strings, dicts, a pandas or polars frame or Series, or a Hugging Face dataset.
+        against: Another source. A record then repeats only a record of that one, and nothing within either is compared.
     """
     from dedupe_lab.workflows import deduplicate as workflow
 
-    return workflow.deduplicate(source, settings_of(settings))
+    return workflow.deduplicate(source, settings_of(settings), against)
 
 
 @lists_options(IngestOptions)
@@ -200,25 +203,33 @@ def search(
 
 @lists_options(DuplicatesOptions)
 def duplicates(
-    source: Source, baseline: Location | None = None, *, advice: bool = False, **settings: Unpack[DuplicatesOptions]
+    source: Source,
+    baseline: Location | None = None,
+    *,
+    against: Source = None,
+    advice: bool = False,
+    **settings: Unpack[DuplicatesOptions],
 ) -> Table:
     """A row for each duplicate and possible duplicate, with both places and what differs.
 
     Args:
         source: A path, dicts, a pandas or polars frame, or a store. A list of paths is several sources.
         baseline: A file of accepted duplicates, which fills the `accepted` column.
+        against: Another source. The rows are then the records that repeat one of its, and none within either source.
         advice: Add rows for the scenarios that could be one outline, and for those that another contains.
     """
     from dedupe_lab.workflows.deduplicate import warn_of
     from dedupe_lab.workflows.duplicates.baseline import Baseline, read_baseline
     from dedupe_lab.workflows.duplicates.check import find_duplicates
-    from dedupe_lab.workflows.duplicates.suite import read_suite
+    from dedupe_lab.workflows.duplicates.suite import read_other_set, read_suite
 
     loaded = settings_of(settings)
     accepted = read_baseline(Path(baseline)) if baseline else Baseline()
     suite = read_suite(source, loaded)
-    warn_of(suite.rejects)
-    return find_duplicates(suite, loaded, accepted, advice).table()
+    others = None if against is None else read_other_set(against, suite.kind, loaded)
+    findings = find_duplicates(suite, loaded, accepted, advice, others)
+    warn_of(findings.rejects)
+    return findings.table()
 
 
 @lists_options(ReadingOptions)

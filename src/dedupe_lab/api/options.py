@@ -36,7 +36,7 @@ class ReadingOptions(TypedDict, total=False):
 class ModelOptions(TypedDict, total=False):
     model: Annotated[
         str | Path | TextEncoder | None,
-        "A sentence-transformers name, a folder, api:NAME, or an object with an encode(texts) method.",
+        "A sentence-transformers or model2vec name, a folder, api:NAME, or an object with an encode(texts) method.",
     ]
     device: Annotated[str | None, "cpu, or a torch device such as cuda."]
     scheduler: Annotated[str | None, "The address of a Dask scheduler to embed on."]
@@ -76,7 +76,7 @@ class SearchOptions(ReadingOptions, ModelOptions, total=False):
 
 
 class MatchingOptions(SearchOptions, RuleOptions, JudgeOptions, total=False):
-    policy: Annotated[str | Path | None, "guarded (the default), cosine, or a policy file."]
+    policy: Annotated[str | Path | None, "guarded (the default), fast, cosine, or a policy file."]
     threshold: Annotated[float | None, "Merge at this score or above."]
 
 

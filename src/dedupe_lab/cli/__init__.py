@@ -7,13 +7,31 @@ from typing import Annotated
 
 import typer
 
-from dedupe_lab.cli import checking, ingesting, reusing, reviewing, searching, stores, triaging, workbench
+from dedupe_lab.cli import (
+    checking,
+    deduplicating,
+    ingesting,
+    reusing,
+    reviewing,
+    searching,
+    stores,
+    triaging,
+    workbench,
+)
 from dedupe_lab.cli.output import BAD_INPUT, say
 from dedupe_lab.core.errors import DedupeLabError
 from dedupe_lab.version import __version__
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for commands in (ingesting.app, triaging.app, reviewing.app, searching.app, checking.app, workbench.app):
+for commands in (
+    deduplicating.app,
+    ingesting.app,
+    triaging.app,
+    reviewing.app,
+    searching.app,
+    checking.app,
+    workbench.app,
+):
     app.add_typer(commands)
 for name, group in {
     "suggestions": reviewing.suggestions,

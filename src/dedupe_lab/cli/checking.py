@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, BadParameter, Option, Typer
 
 from dedupe_lab.cli import output
-from dedupe_lab.cli.options import POLICY, READING, Flags, Force, Format, takes
+from dedupe_lab.cli.options import POLICY, READING, Against, Flags, Force, Format, as_source, takes
 
 if TYPE_CHECKING:
     from dedupe_lab.workflows.duplicates.findings import Findings
@@ -22,16 +22,12 @@ Advice = Annotated[
 ]
 
 
-def _as_source(sources: list[str]) -> str | list[Path]:
-    """A store's address is no path."""
-    return sources[0] if len(sources) == 1 else list(map(Path, sources))
-
-
 @app.command()
 @takes(*POLICY, *READING, "max_reject_share", "silence_tag")
 def duplicates(
     flags: Flags,
     sources: Sources,
+    against: Against = None,
     html: Annotated[Path | None, Option(help="Write a report to this file.")] = None,
     check: Annotated[bool, Option("--check", help="Exit 1 on any duplicate that is not accepted.")] = False,
     baseline: Annotated[Path | None, Option(help="File of accepted duplicates. Implies --check.")] = None,
@@ -46,13 +42,13 @@ def duplicates(
     from dedupe_lab.workflows.corpus import files_of
     from dedupe_lab.workflows.duplicates.baseline import Baseline, baseline_writer, read_baseline, write_baseline
     from dedupe_lab.workflows.duplicates.check import find_duplicates
-    from dedupe_lab.workflows.duplicates.suite import read_suite
+    from dedupe_lab.workflows.duplicates.suite import read_other_set, read_suite
 
     if accept and not baseline:
         raise BadParameter("name the file to write with --baseline", param_hint="--accept")
     settings = load_settings(**flags)
     accepted = read_baseline(baseline) if baseline and not accept else Baseline()
-    read = files_of(sources, settings) if html or accept else []
+    read = files_of([*sources, *(against or ())], settings) if html or accept else []
     if html:
         from dedupe_lab.reports.duplicates import page_writer
 
@@ -61,9 +57,10 @@ def duplicates(
     baselines = baseline_writer(force, read, settings)
     if accept and baseline:
         baselines.check(baseline)
-    suite = read_suite(_as_source(sources), settings)
+    suite = read_suite(as_source(sources), settings)
     shows_advice = bool(html) or form not in ("jsonl", "csv") if advice is None else advice
-    findings = find_duplicates(suite, settings, accepted, shows_advice)
+    others = read_other_set(as_source(against), suite.kind, settings) if against else None
+    findings = find_duplicates(suite, settings, accepted, shows_advice, others)
     _print_findings(findings, form, bool(advice))
     if html:
         from dedupe_lab.reports.duplicates import write_duplicates
@@ -79,8 +76,9 @@ def duplicates(
         output.say(f"failed: {new:,} not accepted. Remove what repeats{tag}, or run with --baseline FILE --accept.")
     if new and accepted.format == 1:
         output.say(f"{baseline} comes from an earlier release, which found fewer duplicates, so these may not be new.")
-    output.report_problems(suite.rejects)
-    output.finish(bool(new), output.too_many_rejects(flags, len(suite.rejects), len(suite.records)))
+    output.report_problems(findings.rejects)
+    kept = len(suite.records) + len(others.records if others else ())
+    output.finish(bool(new), output.too_many_rejects(flags, len(findings.rejects), kept))
 
 
 def _print_findings(findings: "Findings", form: str, advice_in_rows: bool) -> None:
@@ -105,7 +103,7 @@ def steps(flags: Flags, sources: Sources, form: Format = "table") -> None:
     from dedupe_lab.workflows.duplicates.phrases import similar_phrases
     from dedupe_lab.workflows.duplicates.suite import read_suite
 
-    suite = read_suite(_as_source(sources), load_settings(**flags))
+    suite = read_suite(as_source(sources), load_settings(**flags))
     output.print_table(similar_phrases(suite), form, "step", "uses", "other_step", "other_uses", "location")
     output.report_problems(suite.rejects)
     output.finish(in_part=output.too_many_rejects(flags, len(suite.rejects), len(suite.records)))

@@ -42,20 +42,18 @@ def ingest(
     if unknown := events - {"new", "recurrence"}:
         raise BadParameter(f'"{min(unknown)}" is not new or recurrence', param_hint="--fail-on")
     previewed: list[dict[str, Any]] = []
-    with output.progress_bar() as advance:
 
-        def on_batch(decisions: "Sequence[Decision]", left: int) -> None:
-            advance(len(decisions), left)
-            previewed.extend(decision.row() for decision in decisions if dry_run)
+    def preview(decisions: "Sequence[Decision]", left: int) -> None:
+        previewed.extend(decision.row() for decision in decisions)
 
-        result = api.ingest(
-            sources,
-            dry_run=dry_run,
-            switch_policy=switch_policy,
-            require_existing_store=require_existing_store,
-            on_batch=on_batch,
-            **flags,
-        )
+    result = api.ingest(
+        sources,
+        dry_run=dry_run,
+        switch_policy=switch_policy,
+        require_existing_store=require_existing_store,
+        on_batch=preview if dry_run else None,
+        **flags,
+    )
     if dry_run:
         output.print_rows(previewed, list(previewed[0] if previewed else DECISION_BRIEF), form, DECISION_BRIEF)
         output.say(f"Dry run, nothing stored. {_summary(result)}")
@@ -107,6 +105,7 @@ def poll(
     logs: Logs = None,
 ) -> None:
     """Keep ingesting from a folder or Firestore. SIGTERM finishes the batch and exits."""
+    output.start_logs(logs, is_a_service=True)
     stop = Event()
     for ending in (signal.SIGTERM, signal.SIGINT):
         signal.signal(ending, lambda *_: stop.set())

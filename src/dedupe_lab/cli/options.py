@@ -19,16 +19,24 @@ RequireStore = Annotated[bool, Option("--require-existing-store", help="Stop if 
 Force = Annotated[bool, Option("--force", help="Replace output files that were edited, or written by anything else.")]
 Logs = Annotated[
     bool | None,
-    Option("--logs/--no-logs", help="A JSON line a decision on standard error. Default: unless it is a terminal."),
+    Option(
+        "--logs/--no-logs",
+        envvar="DEDUPE_LAB_LOGS",
+        help="A JSON line a decision on standard error. Default: off a terminal, for poll or up to 500 records.",
+    ),
+]
+Against = Annotated[
+    list[str] | None,
+    Option(help="Another set. Only repeats of its records count, and none within either set. Repeatable."),
 ]
 Flags = dict[str, Any]
 
 _SETTINGS: dict[str, Any] = {
     "store": Annotated[str | None, Option(help="A DuckDB file, or a postgresql:// address.")],
-    "policy": Annotated[str | None, Option(help="guarded (the default), cosine, or a policy file.")],
+    "policy": Annotated[str | None, Option(help="guarded (the default), fast, cosine, or a policy file.")],
     "threshold": Annotated[float | None, Option(help="Merge at this score or above.")],
     "text_version": Annotated[int | None, Option(help="Version of the text that is embedded.")],
-    "model": Annotated[str | None, Option(help="A sentence-transformers name, a folder, or api:NAME.")],
+    "model": Annotated[str | None, Option(help="A sentence-transformers or model2vec name, a folder, or api:NAME.")],
     "device": Annotated[str | None, Option(help="cpu, or a torch device such as cuda.")],
     "scheduler": Annotated[str | None, Option(help="Address of a Dask scheduler to embed on.")],
     "text_style": Annotated[
@@ -77,6 +85,11 @@ MODEL = ("model", "device", "scheduler")
 OWN_RULES = ("text_style", "incidental_patterns", "deciding_patterns", "equal_fields")
 JUDGE = ("judge", "judge_url", "judge_model", "judge_budget", "judge_workers")
 POLICY = ("policy", "threshold", "text_version", *OWN_RULES, *JUDGE, *MODEL)
+
+
+def as_source(sources: list[str]) -> str | list[Path]:
+    """A store's address is no path."""
+    return sources[0] if len(sources) == 1 else list(map(Path, sources))
 
 
 def takes(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:

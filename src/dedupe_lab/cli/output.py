@@ -1,8 +1,7 @@
 """Results go to standard output; messages, progress and logs go to standard error."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from io import TextIOWrapper
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -25,14 +24,15 @@ def say(message: str) -> None:
     print(printable(mask_secrets(message, "generated")), file=sys.stderr)
 
 
-def start_logs(verbose: bool | None) -> None:
-    """Warnings always show. Each decision shows when asked for, or by default when no person is watching."""
+def start_logs(verbose: bool | None, is_a_service: bool = False) -> None:
+    """Warnings always show. Each decision shows when asked for, or off a terminal in a service or a small run."""
     import logging
 
     from dedupe_lab.core.logs import send_logs_to
 
-    everything = not sys.stderr.isatty() if verbose is None else verbose
-    send_logs_to(logging.StreamHandler(sys.stderr), logging.INFO if everything else logging.WARNING)
+    is_a_person = sys.stderr.isatty() and not verbose
+    level = logging.WARNING if is_a_person or verbose is False else logging.INFO
+    send_logs_to(logging.StreamHandler(sys.stderr), level, bool(verbose) or is_a_service, is_a_person)
 
 
 def print_rows(rows: Iterable[Mapping[str, Any]], columns: Sequence[str], form: str, brief: Sequence[str] = ()) -> None:
@@ -92,26 +92,6 @@ def _print_table(rows: Iterator[Mapping[str, Any]], columns: Sequence[str], head
         empty = False
     if empty:
         say("Nothing to show.")
-
-
-@contextmanager
-def progress_bar(doing: str = "Deciding") -> Iterator[Callable[[int, int], None]]:
-    """Yields a function that takes how many records or steps were just done, and how many are left."""
-    if not sys.stderr.isatty():
-        yield lambda decided, left: None
-        return
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    with Progress(
-        *Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True), transient=True
-    ) as bar:
-        task = bar.add_task(doing, total=None)
-
-        def advance(decided: int, left: int) -> None:
-            bar.update(task, advance=decided, total=bar.tasks[0].completed + decided + left)
-
-        yield advance
 
 
 def report_problems(problems: Sequence[object], total: int | None = None) -> None:

@@ -148,8 +148,7 @@ def train(
     """Tune the encoder on your groups, pairs and corrections, and measure the gain."""
     from dedupe_lab.api import measuring as api
 
-    with output.progress_bar("Training") as advance:
-        result = api.train(dataset, out, steps=steps, seed=seed, on_step=advance, force=force, **flags)
+    result = api.train(dataset, out, steps=steps, seed=seed, force=force, **flags)
     if form == "table":
         print(f"{result.summary}\nWrote {out}.")
     else:

@@ -20,7 +20,8 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(_CANONICAL.encode(parts).encode()).hexdigest()
 
 
-@dataclass(frozen=True, slots=True)
+# Slots would make this and the parsed types three times as slow to pickle.
+@dataclass(frozen=True)
 class Record:
     """One input item. `fields` are its kind's validated fields; `metadata` is everything else.
 
@@ -57,7 +58,7 @@ class Reject:
         return f"{self.source}, {unit} {self.row}: {self.reason}" if self.row else f"{self.source}: {self.reason}"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Value:
     """A typed part of a text, such as a time, an id or a status code. One that is not `incidental` decides."""
 
@@ -102,7 +103,7 @@ class Evidence:
 
     @property
     def firm_conflict(self) -> Conflict | None:
-        return next((conflict for conflict in self.conflicts if conflict.firm), None)
+        return next((conflict for conflict in self.conflicts if conflict.firm), None) if self.conflicts else None
 
 
 @dataclass(frozen=True, slots=True)

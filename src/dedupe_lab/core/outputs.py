@@ -12,7 +12,7 @@ from dedupe_lab.core.files import replacing, write_text
 from dedupe_lab.core.messages import option
 
 RECEIPTS = ".dedupe-lab"
-_STORE_COMPANIONS = (".wal", ".lock", ".turn.lock", ".hnsw", ".hnsw.json")
+_STORE_COMPANIONS = (".wal", ".lock", ".turn.lock", ".hnsw", ".hnsw.json", ".lookups")
 
 
 def is_store_file(path: Path) -> bool:

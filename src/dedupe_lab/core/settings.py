@@ -47,6 +47,8 @@ def _paths(given: Any) -> Any:
 
 
 DEFAULT_MODEL = "all-MiniLM-L6-v2"
+FAST_MODEL = "static-1"
+BUILTIN_POLICIES = ("guarded", "fast", "cosine")
 _PATH_SETTINGS = ("store", "policy", "rules", "cache_dir", "model", "passing_logs")
 
 SuggestionType = Literal["eval", "guardrail", "runbook"]
@@ -70,7 +72,7 @@ def project_folder() -> Path:
 
 def located(path: Any) -> Any:
     """A path in a notebook's parameters starts at the project's folder, unless it is there from the working one."""
-    is_plain = isinstance(path, str | os.PathLike) and not is_address(str(path)) and path not in ("guarded", "cosine")
+    is_plain = isinstance(path, str | os.PathLike) and not is_address(str(path)) and path not in BUILTIN_POLICIES
     is_elsewhere = (
         is_plain and project_folder() != Path() and not (Path(path).exists() or str(path).startswith(("~", "..")))
     )
@@ -133,7 +135,7 @@ class Settings(BaseSettings):
     max_reject_share: float = Field(0.0, ge=0, le=1)
     silence_tag: str = "@allow-duplicate"
 
-    commit_size: int = Field(1000, ge=1, le=10_000)
+    commit_size: int | None = Field(None, ge=1, le=10_000)
     lock_timeout: float = Field(120.0, ge=0)
     suggestion_types: dict[str, SuggestionType] = _DEFAULT_TYPES
     actor: str | None = None

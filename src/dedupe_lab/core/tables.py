@@ -213,6 +213,11 @@ def _csv_cell(value: Any) -> Any:
     if value is None or isinstance(value, int | float):
         return value
     text = _json_value(value) if isinstance(value, datetime) else printable(as_cell(value))
+    return guarded(text)
+
+
+def guarded(text: str) -> str:
+    """An apostrophe keeps a spreadsheet from running the cell."""
     return f"'{text}" if _FORMULA.match(text) else text
 
 

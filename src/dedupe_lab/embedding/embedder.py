@@ -30,6 +30,11 @@ class Embedder:
     def _encoder(self) -> Encoder:
         return self._load()
 
+    def load_for(self, text: str) -> None:
+        """Load the model now if this text will need it, while the texts after it are still being parsed."""
+        if not self._cache.get([text]):
+            _ = self._encoder
+
     def embed(self, texts: Sequence[str]) -> Encoded:
         encoded, outage = self.embed_available(texts)
         if outage:
@@ -80,7 +85,8 @@ class Embedder:
         for text in texts if self._refusals else ():
             self._refusals.pop(text, None)
         self._refusals |= {texts[at]: refusal for at, refusal in encoded.refusals.items()}
-        self._cache.put({text: entry for text, entry in entries.items() if text not in self._refusals})
+        if encoded.is_worth_caching:
+            self._cache.put({text: entry for text, entry in entries.items() if text not in self._refusals})
         return entries
 
 

@@ -28,6 +28,8 @@ class Encoded:
     vectors: Vectors
     unread: Sequence[int]
     refusals: Mapping[int, str] = field(default_factory=dict)
+    # False where encoding a text again costs less than reading its vector back.
+    is_worth_caching: bool = True
 
 
 class Encoder(Protocol):
@@ -54,7 +56,10 @@ def load_local_encoder(
     model: str, device: str = "cpu", threads: int | None = None, adapter: bytes | None = None
 ) -> Encoder:
     from dedupe_lab.embedding.onnx import OnnxEncoder, is_onnx_export
+    from dedupe_lab.embedding.static import StaticEncoder, static_folder
 
+    if folder := static_folder(model):
+        return StaticEncoder(folder)
     if device == "cpu" and model == DEFAULT_MODEL:
         return _default_encoder(threads, adapter)
     if device == "cpu" and is_onnx_export(Path(model)):
@@ -70,6 +75,14 @@ def _default_encoder(threads: int | None, adapter: bytes | None) -> Encoder:
     from dedupe_lab.embedding.onnx import OnnxEncoder
 
     return OnnxEncoder(None, threads, unpack(adapter) if adapter else None)
+
+
+def hub_file(repository: str, name: str, revision: str | None = None) -> Path:
+    """A file that is in the cache does not wait for the network."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    cached = try_to_load_from_cache(repository, name, revision=revision)
+    return Path(cached if isinstance(cached, str) else hf_hub_download(repository, name, revision=revision))
 
 
 def model_unavailable(model: str, error: Exception) -> InputError:

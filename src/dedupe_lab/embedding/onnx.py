@@ -1,6 +1,5 @@
 """all-MiniLM-L6-v2 on ONNX Runtime: the vectors of sentence-transformers, without torch."""
 
-import os
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,9 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from dedupe_lab.core.errors import InputError
+from dedupe_lab.core.machine import usable_cores
 from dedupe_lab.core.settings import DEFAULT_MODEL
 from dedupe_lab.embedding.adapters import Factors
-from dedupe_lab.embedding.encoder import Encoded, Vectors, model_unavailable
+from dedupe_lab.embedding.encoder import Encoded, Vectors, hub_file, model_unavailable
 from dedupe_lab.embedding.identity import ONNX_REVISION
 from dedupe_lab.embedding.onnx_weights import adapted_weights
 from dedupe_lab.embedding.pooling import pooling_of
@@ -30,11 +30,8 @@ def is_onnx_export(folder: Path) -> bool:
 
 
 def _fetch(name: str) -> str:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    cached = try_to_load_from_cache(_REPOSITORY, name, revision=ONNX_REVISION)
     try:
-        return cached if isinstance(cached, str) else hf_hub_download(_REPOSITORY, name, revision=ONNX_REVISION)
+        return str(hub_file(_REPOSITORY, name, ONNX_REVISION))
     except Exception as error:
         raise model_unavailable(DEFAULT_MODEL, error) from error
 
@@ -63,9 +60,7 @@ class OnnxEncoder:
         self._inputs = {given.name for given in self._session.get_inputs()}
         outputs = {output.name: len(output.shape) for output in self._session.get_outputs()}
         self._output, self._pool = pooling_of(folder, outputs)
-        self._threads = threads or (
-            len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        )
+        self._threads = threads or usable_cores()
 
     def encode(self, texts: Sequence[str]) -> Encoded:
         encodings = self._tokenizer.encode_batch([text[:_WINDOW_CHARACTERS] for text in texts])

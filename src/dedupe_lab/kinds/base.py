@@ -17,7 +17,7 @@ from dedupe_lab.text.style import Style
 Features = TypeVar("Features")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Profile(Generic[Features]):
     """A parsed record.
 
@@ -87,6 +87,11 @@ class Kind(Generic[Features]):
     @property
     def required_fields(self) -> list[str]:
         return [name for name, field in self.schema.model_fields.items() if field.is_required()]
+
+    @property
+    def scores_by_cosine(self) -> bool:
+        """Whether a pair's score is sure to be its cosine, so that a pair too far apart need not be compared."""
+        return type(self).compare is Kind.compare
 
     def recognizes(self, field_names: Collection[str]) -> bool:
         return not self.telltale_fields.isdisjoint(field_names)

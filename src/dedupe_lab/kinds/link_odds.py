@@ -37,6 +37,18 @@ PLAIN_PROSE = LinkOdds(
     },
     least_shown=0.35,
 )
+FAST_PROSE = LinkOdds(
+    -5.72,
+    {
+        "score": 9.71,
+        "lead": 2.57,
+        "firm conflict": -2.6,
+        "doubtful conflict": 0.14,
+        "shared words": -4.06,
+        "terse": -3.55,
+    },
+    least_shown=0.35,
+)
 TEST_CASES = LinkOdds(
     -5.36, {"score": 9.08, "lead": 1.96, "firm conflict": 0.0, "doubtful conflict": -0.69}, least_shown=0.1
 )

@@ -3,14 +3,18 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
-from dedupe_lab.core.model import Conflict, Evidence, Join, Match, Opinion, describe
+import numpy as np
+
+from dedupe_lab.core.model import Conflict, Decision, Evidence, Join, Match, Opinion, describe
 from dedupe_lab.kinds.link_odds import LinkOdds
 from dedupe_lab.matching.joins import GrowingGroups
-from dedupe_lab.matching.links import JUDGED, choose_links
+from dedupe_lab.matching.links import JUDGED, choose_links, least_worth_reading
 from dedupe_lab.matching.policy import Judge, Policy
 from dedupe_lab.matching.scored import Arrival, Grouped, Groups, Scored, SecondLooks
-from dedupe_lab.matching.tuned import with_support
+from dedupe_lab.matching.tuned import supported, with_support
 
 
 def group(arrivals: Sequence[Arrival], earlier: Groups, looks: SecondLooks, policy: Policy, odds: LinkOdds) -> Grouped:
@@ -18,17 +22,39 @@ def group(arrivals: Sequence[Arrival], earlier: Groups, looks: SecondLooks, poli
     grouper = _Grouper(earlier, looks, policy, odds)
     for arrival in arrivals:
         grouper.place(arrival)
-    return grouper.result
+    # The explainers refer to the grouper. If it kept them too, each batch would wait for Python's collector.
+    result = replace(grouper.result, explainers=grouper.result.explainers.copy())
+    grouper.result.explainers.clear()
+    return result
+
+
+class _Rival(NamedTuple):
+    """A group among a record's candidates, with the places of its members. The best sorts first, then the oldest."""
+
+    shortfall: float
+    seq: int
+    group_id: str
+    places: list[int]
+    lift: float = 0.0
+
+    @property
+    def score(self) -> float:
+        return -self.shortfall
 
 
 class _Grouper:
     def __init__(self, earlier: Groups, looks: SecondLooks, policy: Policy, odds: LinkOdds) -> None:
         self._looks, self._policy, self._odds = looks, policy, odds
+        self._needs_support = bool(policy.adapter and not policy.scorer)
         self.result = Grouped()
         self._groups = GrowingGroups(earlier, looks, self.result, policy)
 
     def place(self, arrival: Arrival) -> None:
-        matches, others = ([self._match(arrival.candidates[0])], []) if arrival.is_twin else self._weigh(arrival)
+        ranked = self._ranked(arrival)
+        # With a judge, a pair that could be a link could also merge.
+        least = self._policy.link_floor if self._policy.judge else self._policy.threshold
+        close = [rival for rival in ranked if rival.score >= least] if ranked and ranked[0].score >= least else []
+        matches, others = ([self._match(arrival, ranked[0])], []) if arrival.is_twin else self._weigh(arrival, close)
         match = matches[0] if matches else None
         joins: list[Join] = []
         unjoined = []
@@ -39,32 +65,53 @@ class _Grouper:
                 match = replace(match, group_id=join.match.group_id)
             else:
                 unjoined.append(second)
-        runner_up = min([*unjoined[:1], *others[:1]], key=_best_first, default=None)
-        decision = replace(
-            arrival.alone,
-            outcome="merged" if match else "created",
-            group_id=match.group_id if match else arrival.alone.group_id,
-            reason=self._reason(arrival, match, runner_up),
-            match=match,
-            runner_up=runner_up,
-            links=() if match else choose_links(others, self._policy, self._odds),
-            joins=tuple(joins),
-        )
-        self._groups.add(decision, arrival.is_twin)
-        self.result.decisions.append(decision)
+        self._groups.add(arrival.alone.seq, (match or arrival.alone).group_id, match is None, arrival.is_twin)
+        distant = ranked[len(close) :]
+        self.result.explainers.append(partial(self._decision, arrival, match, joins, unjoined, others, distant))
 
-    def _weigh(self, arrival: Arrival) -> tuple[list[Match], list[Match]]:
+    def _decision(
+        self,
+        arrival: Arrival,
+        match: Match | None,
+        joins: list[Join],
+        unjoined: list[Match],
+        others: list[Match],
+        distant: list[_Rival],
+    ) -> Decision:
+        """Of the groups too `distant` to merge with, only the closest and those that could be a link are read."""
+        others, next_score = list(others), -1.0
+        for rival in distant:
+            if others and (match or rival.score < least_worth_reading(others, self._policy)):
+                next_score = rival.score
+                break
+            others.append(self._match(arrival, rival))
+        runner_up = min([*unjoined[:1], *others[:1]], key=_best_first, default=None)
+        alone = arrival.alone
+        return Decision(
+            alone.seq,
+            alone.record_id,
+            alone.revision,
+            "merged" if match else "created",
+            (match or alone).group_id,
+            self._reason(arrival, match, runner_up),
+            match,
+            runner_up,
+            () if match else choose_links(others, next_score, self._policy, self._odds),
+            alone.text,
+            alone.unread_characters,
+            tuple(joins),
+        )
+
+    def _weigh(self, arrival: Arrival, rivals: Sequence[_Rival]) -> tuple[list[Match], list[Match]]:
         """The groups that the record could merge with, and the others, each best first."""
         matches: list[Match] = []
         others: list[Match] = []
         seq, policy, judge = arrival.alone.seq, self._policy, self._policy.judge
         questions_left = judge.most_questions if judge else 0
-        for members in self._ranked(arrival):
+        for rival in rivals:
+            members = self._members(arrival, rival)
             best = members[0]
             evidence = best.evidence
-            # The groups left can be neither a match nor a link, and a link's lead is over one of the first two.
-            if len(others) > 1 and evidence.score < policy.link_floor:
-                break
             is_open = not matches or arrival.may_join_groups
             passes = is_open and evidence.score >= policy.threshold and not evidence.conflicts
             in_doubt = is_open and judge is not None and _is_in_doubt(evidence, judge, policy, passes, bool(matches))
@@ -82,18 +129,40 @@ class _Grouper:
             elif in_doubt and passes:
                 unasked = Conflict("judge", "not asked", "closer groups came first", firm=False)
                 evidence, passes = replace(evidence, conflicts=(unasked,)), False
-            (matches if passes else others).append(self._match(best._replace(evidence=evidence)))
+            (matches if passes else others).append(Match(rival.group_id, best.record_id, best.seq, evidence))
         return matches, others
 
-    def _ranked(self, arrival: Arrival) -> list[list[Scored]]:
-        """The candidates by group. Groups and members are best first, and a tie goes to the oldest."""
-        places: dict[str, list[int]] = {}
-        for at, candidate in enumerate(arrival.candidates):
-            places.setdefault(self._groups.group_of(candidate.seq), []).append(at)
-        groups = [sorted(_with_centre(arrival, own), key=_best_first) for own in places.values()]
-        if self._policy.adapter and not self._policy.scorer:
-            groups = list(map(with_support, groups))
-        return sorted(groups, key=lambda members: _best_first(members[0]))
+    def _ranked(self, arrival: Arrival) -> list[_Rival]:
+        """From the scores alone, with no candidate read."""
+        seqs, scores = arrival.candidates.seqs, arrival.candidates.scores
+        groups: dict[str, list[int]] = {}
+        for place, group_id in enumerate(map(self._groups.group_of, seqs)):
+            groups.setdefault(group_id, []).append(place)
+        rivals = []
+        for group_id, places in groups.items():
+            score, lift = scores[places[0]], 0.0
+            if len(places) > 1:
+                lift = centre_lift(arrival, places) if arrival.vectors else 0.0
+                places.sort(key=lambda place: (-scores[place], seqs[place]))
+                score = round(scores[places[0]] + lift, 6) if lift else scores[places[0]]
+                score = supported(score, scores[places[1]]) if self._needs_support else score
+            rivals.append(_Rival(-score, seqs[places[0]], group_id, places, lift))
+        return sorted(rivals)
+
+    def _members(self, arrival: Arrival, rival: _Rival, most: int | None = None) -> list[Scored]:
+        """Best first, with the scores that they have as members of their group."""
+        members = list(map(arrival.candidates.read, rival.places[:most]))
+        if rival.lift:
+            basis = f"with the centre of {len(rival.places)} members of its group"
+            members = [_lifted(member, rival.lift, basis) for member in members]
+        return with_support(members) if self._needs_support else members
+
+    def _match(self, arrival: Arrival, rival: _Rival) -> Match:
+        if rival.score < self._policy.link_floor and not (rival.lift or self._needs_support):
+            best = arrival.candidates.glance(rival.places[0])
+        else:
+            best = self._members(arrival, rival, 1 + self._needs_support)[0]
+        return Match(rival.group_id, best.record_id, best.seq, best.evidence)
 
     def _objection(self, seq: int, members: list[Scored]) -> Conflict | None:
         """A group must not drift by chaining: its first record, and each member as close as a match, can object."""
@@ -134,9 +203,6 @@ class _Grouper:
             return f"kept apart from {describe(runner_up)}"
         return f"new group: under the threshold of {self._policy.threshold:g} with the closest, {describe(runner_up)}"
 
-    def _match(self, scored: Scored) -> Match:
-        return Match(self._groups.group_of(scored.seq), scored.record_id, scored.seq, scored.evidence)
-
 
 def _is_in_doubt(evidence: Evidence, judge: Judge, policy: Policy, passes: bool, is_placed: bool) -> bool:
     """A record that already has a group is worth a question only for a join, which takes a closer pair."""
@@ -159,26 +225,17 @@ def _overruled(evidence: Evidence, opinion: Opinion, judge: Judge) -> Evidence:
     return replace(evidence, conflicts=(), basis="; ".join([f"judge: {said}", *overruled]))
 
 
-def _best_first(scored: Scored | Match) -> tuple[float, int]:
-    return -scored.evidence.score, scored.seq
+def _best_first(match: Match) -> tuple[float, int]:
+    return -match.evidence.score, match.seq
 
 
-def _with_centre(arrival: Arrival, places: list[int]) -> list[Scored]:
-    """Rewordings scatter round their group's centre, so the scores rise by how much closer that is than any member."""
-    members = [arrival.candidates[at] for at in places]
-    if len(places) == 1 or not arrival.cosines:
-        return members
-    lift = centre_lift(arrival, places)
-    if not lift:
-        return members
-    basis = f"with the centre of {len(members)} members of its group"
-    return [
-        member._replace(evidence=replace(member.evidence, score=round(member.evidence.score + lift, 6), basis=basis))
-        for member in members
-    ]
+def _lifted(member: Scored, lift: float, basis: str) -> Scored:
+    return member._replace(evidence=replace(member.evidence, score=round(member.evidence.score + lift, 6), basis=basis))
 
 
 def centre_lift(arrival: Arrival, places: Sequence[int]) -> float:
-    similarities = [arrival.candidates[at].evidence.similarity for at in places]
-    length = math.sqrt(max(sum(arrival.cosines[one][other] for one in places for other in places), 1e-9))
-    return max(0.0, min(round(sum(similarities) / length, 6), 1.0) - max(similarities))
+    """Rewordings scatter round their group's centre, so the scores rise by how much closer that is than any member."""
+    vectors, cosines = zip(*(arrival.vectors[place] for place in places), strict=True)
+    total = np.add.reduce(vectors, dtype=np.float64)
+    centre: float = min(round(sum(cosines) / math.sqrt(max(total @ total, 1e-9)), 6), 1.0)
+    return max(0.0, centre - float(max(cosines)))

@@ -20,22 +20,22 @@ class GrowingGroups:
 
     def __init__(self, earlier: Groups, looks: SecondLooks, wanted: Grouped, policy: Policy) -> None:
         self._earlier, self._looks, self._wanted, self._policy = earlier, looks, wanted, policy
-        self._placed_in: ChainMap[int, str] = ChainMap({}, earlier.group_of)
+        self._placed_in: dict[int, str] = {}
         self.founder_of: ChainMap[str, int] = ChainMap({}, earlier.founder_of)
         self._new_members: defaultdict[str, list[int]] = defaultdict(list)
         self._absorbed: defaultdict[str, list[str]] = defaultdict(list)
         self._absorbed_by: dict[str, str] = {}
 
     def group_of(self, seq: int) -> str:
-        placed = self._placed_in[seq]
+        placed = self._placed_in.get(seq) or self._earlier.group_of[seq]
         return self._absorbed_by.get(placed, placed)
 
-    def add(self, decision: Decision, is_twin: bool) -> None:
-        self._placed_in[decision.seq] = decision.group_id
-        if decision.match is None:
-            self.founder_of.setdefault(decision.group_id, decision.seq)
+    def add(self, seq: int, group_id: str, founds_it: bool, is_twin: bool) -> None:
+        self._placed_in[seq] = group_id
+        if founds_it and group_id not in self._earlier.founder_of:
+            self.founder_of.maps[0].setdefault(group_id, seq)
         if not is_twin:
-            self._new_members[decision.group_id].append(decision.seq)
+            self._new_members[group_id].append(seq)
 
     def join(self, bridge: str, ours: Match, theirs: Match) -> Join | None:
         """Join the groups of a record's two matches under the older one's id, if they can be joined."""

@@ -65,7 +65,7 @@ class Judges:
         keys = [(pair.ours.content, pair.theirs.content) for pair in pairs]
         for key, pair in zip(keys, pairs, strict=True):
             if key not in self._by_rules:
-                self._by_rules[key] = self._read(*pair)
+                self._by_rules[key] = self.read(*pair)
         return [self._by_rules[key] for key in keys]
 
     def verify(self, pairs: Sequence[Pair], model: str) -> list[float]:
@@ -87,7 +87,8 @@ class Judges:
         ours, theirs = (self.kind.judged_text(item.record) for item in pair[:2])
         return ours, theirs
 
-    def _read(self, ours: Item, theirs: Item, similarity: float) -> Evidence:
+    def read(self, ours: Item, theirs: Item, similarity: float) -> Evidence:
+        """What the rules find in one pair. It is not remembered."""
         if barred := _unmet_requirements(ours, theirs):
             if self.kind.relies_on_vectors:
                 return Evidence(similarity, similarity, barred)
@@ -100,7 +101,7 @@ class Judges:
 
 
 def _unmet_requirements(ours: Item, theirs: Item) -> tuple[Conflict, ...]:
-    one, other = ours.profile.required, theirs.profile.required
+    one, other = ours.required, theirs.required
     return tuple(
         Conflict(name, shorten(one.get(name) or "(none)", 80), shorten(other.get(name) or "(none)", 80))
         for name in ({**one, **other} if one != other else ())

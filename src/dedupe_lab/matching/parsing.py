@@ -23,8 +23,7 @@ def parse_record(record: Record, kind: Kind[Any], policy: Policy) -> Profile[Any
     if policy.rule == "cosine":
         text = kind.normalized_text(record, policy.text_version)
         return Profile(text, text, None)
-    required = {name.replace("_", " "): field_text(record, name) for name in (*kind.equal_fields, *policy.equal_fields)}
-    required = _despite_masks(required, record)
+    required = required_fields(record, kind, policy)
     own: list[Value] = []
     if policy.incidental_patterns or policy.deciding_patterns:
         record = _under_patterns(record, kind, policy, own)
@@ -33,6 +32,8 @@ def parse_record(record: Record, kind: Kind[Any], policy: Policy) -> Profile[Any
             matched = ", ".join(sorted({value.text for value in deciding if value.type == name}))
             required[f"{name} in the text" if name in required else name] = matched
     profile = kind.profile(record, policy.text_version, policy.text_style)
+    if not (required or profile.required or own or policy.deciding_patterns or SLOT in profile.text):
+        return profile
     is_scoped = bool(
         policy.equal_fields or policy.deciding_patterns or set(kind.equal_fields) - set(kind.meaning_fields)
     )
@@ -50,8 +51,12 @@ def parse_record(record: Record, kind: Kind[Any], policy: Policy) -> Profile[Any
     )
 
 
-def _despite_masks(required: dict[str, str], record: Record) -> dict[str, str]:
-    """What was masked may be all that differs. Then the record merges only with copies of its text as it was given."""
+def required_fields(record: Record, kind: Kind[Any], policy: Policy) -> dict[str, str]:
+    """What must be equal for a merge, apart from the matches of deciding patterns.
+
+    What was masked may be all that differs. Then the record merges only with copies of its text as it was given.
+    """
+    required = {name.replace("_", " "): field_text(record, name) for name in (*kind.equal_fields, *policy.equal_fields)}
     required = {name: f"{value} of {record.id}" if SECRET in value else value for name, value in required.items()}
     is_doubtful = any(DOUBTFUL in value for value in record.fields.values() if isinstance(value, str))
     return required | {"text with masked words": record.content_hash[:8]} if is_doubtful else required

@@ -1,12 +1,15 @@
 """Runs the stages in order, for ingest, `deduplicate`, `duplicates`, reuse, replay and evaluation alike."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-
-import numpy as np
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import islice
+from typing import Any
 
 from dedupe_lab.core.errors import ServiceUnavailable
 from dedupe_lab.core.model import Decision, Evidence, new_group_id
-from dedupe_lab.kinds.link_odds import TUNED_PROSE
+from dedupe_lab.core.settings import FAST_MODEL
+from dedupe_lab.kinds.base import Kind
+from dedupe_lab.kinds.link_odds import FAST_PROSE, TUNED_PROSE, LinkOdds
 from dedupe_lab.matching.archive import MemoryArchive
 from dedupe_lab.matching.candidates import CandidateSearch, Shortlist
 from dedupe_lab.matching.grouping import group
@@ -14,7 +17,7 @@ from dedupe_lab.matching.items import Item
 from dedupe_lab.matching.joins import MOST_PAIRS, as_they_stand, with_moves
 from dedupe_lab.matching.judges import Judges, Pair
 from dedupe_lab.matching.policy import Policy
-from dedupe_lab.matching.scored import Arrival, Groups, Scored, SecondLooks, Seqs
+from dedupe_lab.matching.scored import Arrival, Candidates, Groups, Scored, SecondLooks, Seqs
 
 BATCH = 1000
 
@@ -22,38 +25,56 @@ BATCH = 1000
 MembersOf = Callable[[Collection[str]], Mapping[str, Sequence[Item]]]
 
 
-def find_candidates(items: Sequence[Item], policy: Policy) -> Iterator[list[Shortlist]]:
-    """The shortlists of records that are all in memory, a batch at a time."""
+def in_batches(items: Iterable[Item]) -> Iterator[list[Item]]:
+    rest = iter(items)
+    while batch := list(islice(rest, BATCH)):
+        yield batch
+
+
+def find_candidates(items: Iterable[Item], policy: Policy) -> Iterator[list[Shortlist]]:
+    """The shortlists of records that stay in memory, a batch at a time."""
     archive = MemoryArchive()
-    for start in range(0, len(items), BATCH):
-        shortlists, members = CandidateSearch(items[start : start + BATCH], policy, archive).run()
+    for batch in in_batches(items):
+        shortlists, members = CandidateSearch(batch, policy, archive).run()
         archive.add(members)
         yield shortlists
 
 
 def judge(shortlists: Sequence[Shortlist], judges: Judges, policy: Policy) -> list[Arrival]:
-    pairs = [Pair(one.item, *candidate) for one in shortlists if not one.exact for candidate in one.candidates]
-    found = iter(judges.score(pairs, policy))
+    """Where a score is the cosine, the rules read only the pairs that turn out to matter."""
     by_meaning = judges.kind.relies_on_vectors and policy.rule == "guarded"
     by_centre = by_meaning and not (policy.scorer or policy.adapter)
+    can_wait = policy.rule == "cosine" or (by_centre and judges.kind.scores_by_cosine)
+    judged = [] if can_wait else [one for one in shortlists if not one.exact]
+    found = iter(judges.score([Pair(one.item, *other) for one in judged for other in one.candidates], policy))
+
+    def read(shortlist: Shortlist, place: int) -> Scored:
+        other, cosine = shortlist.candidates[place]
+        return Scored(other.seq, other.record.id, judges.read(shortlist.item, other, cosine))
+
     arrivals = []
     for shortlist in shortlists:
-        item, basis = shortlist.item, judges.kind.twins
-        if shortlist.exact == "copy":
-            basis = "a copy of a record that a person placed"
-        scored = [
-            Scored(other.seq, other.record.id, Evidence(cosine, 1.0, basis=basis) if shortlist.exact else next(found))
-            for other, cosine in shortlist.candidates
-        ]
-        cosines = _cosines_among(shortlist) if by_centre and len(scored) > 1 else ()
-        arrivals.append(Arrival(_alone(item), scored, bool(shortlist.exact), item.placeholder, cosines, by_meaning))
+        item, listed = shortlist.item, shortlist.candidates
+        if shortlist.exact:
+            [(twin, cosine)] = listed
+            basis = judges.kind.twins if shortlist.exact == "twin" else "a copy of a record that a person placed"
+            candidates = Candidates.of([Scored(twin.seq, twin.record.id, Evidence(cosine, 1.0, basis=basis))])
+        elif can_wait:
+            seqs, cosines = [other.seq for other, _ in listed], [cosine for _, cosine in listed]
+            glance = partial(_unjudged, shortlist)
+            candidates = Candidates(
+                seqs, cosines, glance if policy.rule == "cosine" else partial(read, shortlist), glance
+            )
+        else:
+            candidates = Candidates.of([Scored(other.seq, other.record.id, next(found)) for other, _ in listed])
+        vectors = [(other.vector, cosine) for other, cosine in listed] if by_centre and len(listed) > 1 else ()
+        arrivals.append(Arrival(_alone(item), candidates, bool(shortlist.exact), item.placeholder, vectors, by_meaning))
     return arrivals
 
 
-def _cosines_among(shortlist: Shortlist) -> list[list[float]]:
-    vectors = np.array([other.vector for other, _ in shortlist.candidates], dtype=np.float64)
-    cosines: list[list[float]] = (vectors @ vectors.T).tolist()
-    return cosines
+def _unjudged(shortlist: Shortlist, place: int) -> Scored:
+    other, cosine = shortlist.candidates[place]
+    return Scored(other.seq, other.record.id, Evidence(cosine, cosine))
 
 
 def _alone(item: Item) -> Decision:
@@ -68,6 +89,12 @@ def _alone(item: Item) -> Decision:
         text=item.profile.text,
         unread_characters=item.unread,
     )
+
+
+def _link_odds(kind: Kind[Any], policy: Policy) -> LinkOdds:
+    if policy.model == FAST_MODEL and kind.defaults.is_tuned:
+        return FAST_PROSE
+    return TUNED_PROSE if policy.adapter else kind.defaults.link_odds
 
 
 def settle(
@@ -85,7 +112,7 @@ def settle(
     """
     loaded: dict[int, Item] = {}
     looks, outage = SecondLooks(), None
-    odds = TUNED_PROSE if policy.adapter else judges.kind.defaults.link_odds
+    odds = _link_odds(judges.kind, policy)
 
     def pairs(wanted: Sequence[Seqs]) -> list[Pair]:
         return [Pair.of(*(loaded.get(seq) or items[seq] for seq in seqs)) for seqs in wanted]
@@ -116,9 +143,10 @@ def settle(
 
 
 def settle_all(
-    batches: Iterator[Sequence[Arrival]], items: Sequence[Item], judges: Judges, policy: Policy
+    batches: Iterator[Sequence[Arrival]], by_seq: Mapping[int, Item], judges: Judges, policy: Policy
 ) -> list[Decision]:
-    by_seq, groups = {item.seq: item for item in items}, Groups()
+    """`by_seq` must hold a batch's items by the time that the batch is given."""
+    groups = Groups()
     placed: dict[str, list[Decision]] = {}
     twins: set[int] = set()
 
@@ -139,7 +167,9 @@ def settle_all(
     return as_they_stand(placed)
 
 
-def decide(items: Sequence[Item], judges: Judges, policy: Policy) -> list[Decision]:
+def decide(items: Iterable[Item], judges: Judges, policy: Policy) -> list[Decision]:
     """Each record's latest decision after an ingest into an empty store. Only the evidence that it cites is kept."""
-    batches = (judge(shortlists, judges.fresh(), policy) for shortlists in find_candidates(items, policy))
-    return settle_all(batches, items, judges, policy)
+    by_seq: dict[int, Item] = {}
+    kept = (by_seq.setdefault(item.seq, item) for item in items)
+    batches = (judge(shortlists, judges.fresh(), policy) for shortlists in find_candidates(kept, policy))
+    return settle_all(batches, by_seq, judges, policy)

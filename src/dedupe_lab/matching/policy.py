@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.model import Evidence, Record, digest
-from dedupe_lab.core.settings import OWN_RULES, Patterns
+from dedupe_lab.core.settings import FAST_MODEL, OWN_RULES, Patterns
 from dedupe_lab.embedding.identity import model_revision
 from dedupe_lab.kinds.base import Kind
 from dedupe_lab.text.normalize import slug
@@ -18,7 +18,6 @@ POLICY_FORMAT = 2
 # Raise this when the guarded rule decides or parses differently. Policies then get new ids, and stores derive their
 # vectors and keys again.
 RULES_REVISION = 2
-RULES = ("guarded", "cosine")
 UNRELIABLE = "This certificate comes from an earlier release, and is not to be relied on. Calibrate again."
 
 
@@ -142,14 +141,15 @@ class Policy(_Document):
         return policy.model_copy(update={"model_revision": model_revision(self.model)})
 
 
-def builtin_policy(rule: str, kind: Kind[Any], model: str) -> Policy:
+def builtin_policy(name: str, kind: Kind[Any], model: str) -> Policy:
+    """`fast` is guarded with the shipped static model, whatever `model` is."""
     defaults = kind.defaults
-    cosine = rule == "cosine"
+    cosine = name == "cosine"
     return Policy(
-        name=rule,
+        name=name,
         rule="cosine" if cosine else "guarded",
         kind=kind.name,
-        model=model,
+        model=FAST_MODEL if name == "fast" else model,
         text_version=1 if cosine else defaults.text_version,
         threshold=defaults.cosine_threshold if cosine else defaults.threshold,
         link_threshold=1 if cosine else defaults.link_threshold,

@@ -6,6 +6,7 @@ holds the two to the same groups.
 
 import math
 from collections.abc import Callable, Sequence
+from functools import cache
 from statistics import fmean
 from typing import NamedTuple
 
@@ -39,6 +40,7 @@ class Regrouper:
         self._arrivals, self._compare, self._needs_support = arrivals, compare, needs_support
         self._candidates = list(map(_candidates_of, arrivals))
         self._ceilings = [_ceiling(*pair) for pair in zip(arrivals, self._candidates, strict=True)]
+        self._lift = cache(lambda place, members: centre_lift(arrivals[place], members))
         self._pairs: dict[tuple[int, int], tuple[float, bool]] = {}
 
     def founders(self, threshold: float) -> Founders:
@@ -71,15 +73,15 @@ class Regrouper:
         for candidate in self._candidates[place]:
             if (group := founder[candidate.place]) in groups:
                 groups[group].append(candidate)
-            elif candidate.score >= threshold or arrival.cosines:
+            elif candidate.score >= threshold or arrival.vectors:
                 groups[group] = [candidate]
         passing = []
         for group, some in groups.items():
             score, lift = some[0].score, 0.0
             if some[0].has_conflict:
                 continue
-            if len(some) > 1 and arrival.cosines:
-                lift = centre_lift(arrival, sorted(one.among_candidates for one in some))
+            if len(some) > 1 and arrival.vectors:
+                lift = self._lift(place, tuple(sorted(one.among_candidates for one in some)))
                 score = round(score + lift, 6)
             if len(some) > 1 and self._needs_support:
                 score = supported(score, some[1].score)
@@ -125,7 +127,7 @@ class Regrouper:
 def _candidates_of(arrival: Arrival) -> list[_Candidate]:
     listed = (
         _Candidate(one.evidence.score, one.seq - 1, bool(one.evidence.conflicts), bool(one.evidence.firm_conflict), at)
-        for at, one in enumerate(arrival.candidates)
+        for at, one in enumerate(map(arrival.candidates.read, range(len(arrival.candidates.seqs))))
     )
     return sorted(listed, key=lambda one: (-one.score, one.place))
 
@@ -133,7 +135,7 @@ def _candidates_of(arrival: Arrival) -> list[_Candidate]:
 def _ceiling(arrival: Arrival, candidates: Sequence[_Candidate]) -> float:
     """No threshold above this merges the record. Only a group's centre can raise a score."""
     best = max((one.score for one in candidates if not one.has_conflict), default=-math.inf)
-    return math.inf if arrival.is_twin else best + bool(arrival.cosines)
+    return math.inf if arrival.is_twin else best + bool(arrival.vectors)
 
 
 class CosineRegrouper:

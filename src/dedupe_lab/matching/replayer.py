@@ -43,7 +43,7 @@ class Replayer:
     def decide(self, policy: Policy) -> list[Decision]:
         arrivals = self._judged(policy)
         batches = (arrivals[start : start + BATCH] for start in range(0, len(arrivals), BATCH))
-        return settle_all(batches, self.items, self.judges, policy)
+        return settle_all(batches, {item.seq: item for item in self.items}, self.judges, policy)
 
     def founders(self, policy: Policy) -> Founders:
         """The groups that `decide` would give, in a small part of its time."""

@@ -1,10 +1,11 @@
 """What grouping takes and gives: scores and places, with no text in them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from dedupe_lab.core.model import Decision, Evidence, Opinion
+from dedupe_lab.embedding.encoder import Vectors
 
 # A record's place in the queue, and that of an earlier one.
 Seqs = tuple[int, int]
@@ -18,18 +19,42 @@ class Scored(NamedTuple):
     evidence: Evidence
 
 
+Reader = Callable[[int], Scored]
+
+
+class Candidates:
+    """A record's candidates. Their scores are all known, and the rest is worked out for those that grouping reads."""
+
+    __slots__ = ("_judge", "_judged", "glance", "scores", "seqs")
+
+    def __init__(self, seqs: Sequence[int], scores: Sequence[float], judge: Reader, glance: Reader) -> None:
+        """`glance` gives a candidate that is too far off to be worth judging."""
+        self.seqs, self.scores, self._judge, self.glance = seqs, scores, judge, glance
+        self._judged: dict[int, Scored] = {}
+
+    @classmethod
+    def of(cls, scored: Sequence[Scored]) -> "Candidates":
+        read = scored.__getitem__
+        return cls([one.seq for one in scored], [one.evidence.score for one in scored], read, read)
+
+    def read(self, place: int) -> Scored:
+        if place not in self._judged:
+            self._judged[place] = self._judge(place)
+        return self._judged[place]
+
+
 @dataclass(frozen=True, slots=True)
 class Arrival:
     """A record to place. `alone` is its decision if nothing matches, and its twin is its only candidate.
 
-    `cosines` are those among the candidates. They are given where the score is a cosine, and a group's centre counts.
+    `vectors` has each candidate's vector and cosine. It is given where a group's centre counts.
     """
 
     alone: Decision
-    candidates: Sequence[Scored] = ()
+    candidates: Candidates
     is_twin: bool = False
     is_placeholder: bool = False
-    cosines: Sequence[Sequence[float]] = ()
+    vectors: Sequence[tuple[Vectors, float]] = ()
     may_join_groups: bool = False
 
 
@@ -66,7 +91,8 @@ class SecondLooks:
 class Grouped:
     """The decisions are final when nothing is wanted. Otherwise add that to the second looks, and group again."""
 
-    decisions: list[Decision] = field(default_factory=list)
+    # Reasons and links take most of the time, so they wait until the places are final.
+    explainers: list[Callable[[], Decision]] = field(default_factory=list)
     pairs_wanted: list[Seqs] = field(default_factory=list)
     members_wanted: list[str] = field(default_factory=list)
     agreements_wanted: list[Seqs] = field(default_factory=list)
@@ -74,7 +100,11 @@ class Grouped:
     # How many of the decisions come before the first that waits for an opinion.
     not_waiting: int = 0
 
+    @property
+    def decisions(self) -> list[Decision]:
+        return [explain() for explain in self.explainers]
+
     def want_opinion(self, pair: Seqs) -> None:
         if not self.opinions_wanted:
-            self.not_waiting = len(self.decisions)
+            self.not_waiting = len(self.explainers)
         self.opinions_wanted.append(pair)

@@ -51,7 +51,8 @@ def page_writer(force: bool, sources: Sequence[Path], consulted: Sequence[Path])
 
 def write_duplicates(path: Path, findings: Findings, writer: Writer) -> None:
     suite = findings.suite
-    is_suite = suite.kind.name == "test_case"
+    is_suite = suite.kind.name == "test_case" and not findings.against
+    title = f"{suite.name}, against {findings.against.name}" if findings.against else suite.name
     groups = {name: [[one] for one in findings.of(name)] for name in ("duplicate", "possible")}
     groups |= {name: findings.grouped(name) for name in ("outline", "contained") if is_suite}
     cards = {name: [_card(group, findings) for group in some[:_MOST_CARDS]] for name, some in groups.items()}
@@ -60,17 +61,18 @@ def write_duplicates(path: Path, findings: Findings, writer: Writer) -> None:
     counts = {"Records": len(suite.records), **{_SECTIONS[name]: len(some) for name, some in groups.items()}}
     body = render(
         "duplicates.html",
-        name=suite.name,
+        name=title,
+        has_two_sets=bool(findings.against),
         answer=Answer(findings.summary(), [Tile(label, f"{count:,}") for label, count in counts.items()]),
         sections=[(_SECTIONS[name], FINDINGS[name][1], cards[name], len(groups[name])) for name in groups],
         filters={facet: {choice: at for at, choice in enumerate(some)} for facet, some in choices.items() if some},
         phrases=similar_phrases(suite).html(_MOST_CARDS) if is_suite else None,
-        rejects=rejects_table(suite.rejects),
+        rejects=rejects_table(findings.rejects),
     )
     write_page(
         writer,
         path,
-        f"Duplicates in {suite.name}",
+        f"Duplicates in {title}",
         body,
         provenance(suite.name, suite.checksum(), findings.policy, {}),
         {},

@@ -12,11 +12,17 @@ from dedupe_lab.sources.readers import DATA_SUFFIXES, Source, is_path
 _SUFFIXES = (*DATA_SUFFIXES, *SUFFIXES, ".feature", ".feature.md")
 
 
+def collected(source: Source) -> Source:
+    """A lazy polars frame is run, and any other source stays as it is."""
+    return source.lazy().collect() if hasattr(type(source), "collect_schema") else source
+
+
 def sources_in(source: Source, has_no_texts: bool = False) -> list[Source]:
     """A path for each item, if the items name files or folders. Otherwise they are the records of one source.
 
     CI failures are never bare texts, so a reader of those says that it `has_no_texts`.
     """
+    source = collected(source)
     if is_path(source) or isinstance(source, Mapping) or hasattr(source, "columns") or not isinstance(source, Iterable):
         return [source]
     items = iter(source)

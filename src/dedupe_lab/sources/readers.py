@@ -1,5 +1,6 @@
 """The rows of any source: a path, a frame, or dicts."""
 
+import math
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -12,7 +13,7 @@ from dedupe_lab.sources import delimited, features, json_files, tabular
 from dedupe_lab.sources.rows import RawRow, field_name, plain_fields
 from dedupe_lab.sources.tabular import Recognize
 
-# A path, dicts, or a pandas or polars frame.
+# A path, dicts, strings, a pandas or polars frame or Series, or a Hugging Face dataset.
 Source = Any
 
 DATA_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet", ".xlsx")
@@ -37,11 +38,19 @@ def read_rows(source: Source, encoding: str, recognize: Recognize, unwrap: bool 
     elif hasattr(source, "columns") and hasattr(source, "dtypes"):
         yield from tabular.read_frame(source, recognize)
     elif isinstance(source, Mapping):
+        if hasattr(source, "column_names"):
+            raise InputError(f"the dataset has the splits {', '.join(map(str, source))}; give one of them")
         yield RawRow("records", 1, source)
     elif isinstance(source, Iterable):
-        yield from tabular.numbered("records", ({"text": row} if isinstance(row, str) else row for row in source))
+        yield from tabular.numbered("records", map(_as_row, source))
     else:
-        raise InputError(f"cannot read records from {type(source).__name__}: give a path, dicts or a data frame")
+        raise InputError(f"cannot read records from {type(source).__name__}: give a path, texts, dicts or a data frame")
+
+
+def _as_row(item: Any) -> Any:
+    """A gap among texts is a row with no text."""
+    is_gap = item is None or (isinstance(item, float) and math.isnan(item)) or type(item).__name__ == "NAType"
+    return {"text": None} if is_gap else {"text": item} if isinstance(item, str) else item
 
 
 def _read_path(path: Path, encoding: str, recognize: Recognize, unwrap: bool) -> Iterator[RawRow]:

@@ -52,6 +52,8 @@ class RecordReader:
         self.kind = self._named
         self.field_names: set[str] = set()
         self.notices: list[Notice] = []
+        # Set this to a list to have each row put in it. A row gives exactly one record or reject.
+        self.rows_read: list[RawRow] | None = None
         self.inputs = Inputs(settings, self._recognize, self._named.name if self._named else None, ignored)
 
     def read(self, source: Source) -> Iterator[Record | Reject]:
@@ -88,6 +90,8 @@ class RecordReader:
         repeats: Counter[str] = Counter()
         for row in chain(top, rows):
             record_id = None
+            if self.rows_read is not None:
+                self.rows_read.append(row)
             try:
                 if row.problem:
                     raise FieldError(None, row.problem)

@@ -1,7 +1,7 @@
 """A row as a source gave it, and its values made plain."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, time
 from functools import lru_cache
@@ -23,12 +23,17 @@ field_name = lru_cache(maxsize=4096)(slug)
 
 @dataclass(frozen=True, slots=True)
 class RawRow:
-    """`number` is what an editor or spreadsheet shows. A `problem` means that the row could not be read."""
+    """`number` is what an editor or spreadsheet shows. A `problem` means that the row could not be read.
+
+    A row of a table also has its `headings` and `cells`, just as they stand in the file.
+    """
 
     source: str
     number: int
     values: Any
     problem: str | None = None
+    headings: Sequence[str] = ()
+    cells: Sequence[Any] = ()
 
 
 @dataclass(frozen=True, slots=True)

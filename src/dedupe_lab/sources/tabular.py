@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from itertools import chain, islice, zip_longest
+from itertools import chain, count, islice, zip_longest
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -125,18 +125,27 @@ def under_header(source: str, rows: Iterator[Sequence[Any]], recognize: Recogniz
     at = header_fit(top, recognize)[1]
     header = _names(top[at])
     names = [name or f"column_{place}" for place, name in enumerate(header, 1)]
-    named = _naming(source, names, recognize)
+    named, headings = _naming(source, names, recognize), _distinct(top[at], names)
     for number, cells in enumerate(chain(top[at + 1 :], rows), at + 2):
         filled = [place for place, cell in enumerate(cells) if cell is not None and str(cell).strip("\x1a \t\r\n")]
         if not filled or (_names(cells[:1]) == header[:1] and _names(cells) == header):
             continue
         if isinstance(cells, DoubtfulRow):
-            yield RawRow(source, number, _kept(cells, names), cells.problem)
+            yield RawRow(source, number, _kept(cells, names), cells.problem, headings, cells)
         elif filled[-1] >= len(names):
             problem = f"has {filled[-1] + 1} cells under {len(names)} headers; quote a value that holds the delimiter"
-            yield RawRow(source, number, _kept(cells, names), problem)
+            yield RawRow(source, number, _kept(cells, names), problem, headings, cells)
         else:
-            yield RawRow(source, number, named(cells))
+            yield RawRow(source, number, named(cells), None, headings, cells)
+
+
+def _distinct(header: Sequence[Any], names: Sequence[str]) -> list[str]:
+    """The header as it is written. A name that comes again is numbered, as pandas does it."""
+    headings: dict[str, None] = {}
+    for cell, name in zip(header, names, strict=True):
+        written = name if cell in (None, "") else str(cell)
+        headings[next(one for n in count() if (one := f"{written}.{n}" if n else written) not in headings)] = None
+    return list(headings)
 
 
 def _kept(cells: Sequence[Any], names: Sequence[str]) -> list[Any]:

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.model import Record, Reject
+from dedupe_lab.core.progress import counting
 from dedupe_lab.core.settings import Settings
 from dedupe_lab.kinds.base import Kind
 from dedupe_lab.sources.readers import Source, is_path
@@ -29,25 +30,35 @@ def _no_records(source: Source, rejects: list[Reject]) -> InputError:
     return InputError(str(rejects[0]) if rejects else f"{source if is_path(source) else 'the source'}: no records")
 
 
-def read_records(
-    source: Source, settings: Settings, reader: RecordReader | None = None
-) -> tuple[Kind[Any], list[Record], list[Reject]]:
+class Whole(NamedTuple):
+    """`outcomes` has, for each row, its reject or the place of its record."""
+
+    kind: Kind[Any]
+    records: list[Record]
+    rejects: list[Reject]
+    outcomes: list[int | Reject]
+
+
+def read_whole(source: Source, settings: Settings, reader: RecordReader) -> Whole:
     """A whole source in memory, keyed as a store would key it: a repeated key is dropped, new content is a revision."""
-    reader = reader or RecordReader(settings)
     equal_fields = [field_name(name) for name in settings.equal_fields or ()]
-    records: dict[tuple[str, str], Record] = {}
+    records: list[Record] = []
+    places: dict[tuple[str, str], int] = {}
     revisions: Counter[str] = Counter()
-    rejects = []
-    for parsed in reader.read(source):
+    outcomes: list[int | Reject] = []
+    for parsed in counting(reader.read(source), "Reading", "rows"):
         if isinstance(parsed, Reject):
-            rejects.append(parsed)
+            outcomes.append(parsed)
             continue
-        if parsed.key in records and reader.kind:
-            parsed = reader.kind.told_apart(parsed, records[parsed.key], equal_fields)
-        if parsed.key not in records:
+        if parsed.key in places and reader.kind:
+            parsed = reader.kind.told_apart(parsed, records[places[parsed.key]], equal_fields)
+        if parsed.key not in places:
             revisions[parsed.id] += 1
-            records[parsed.key] = replace(parsed, revision=revisions[parsed.id])
+            places[parsed.key] = len(records)
+            records.append(parsed if revisions[parsed.id] == 1 else replace(parsed, revision=revisions[parsed.id]))
+        outcomes.append(places[parsed.key])
+    rejects = [outcome for outcome in outcomes if isinstance(outcome, Reject)]
     has_passed = not rejects and any(notice.passed for notice in reader.notices)
     if reader.kind is None or not (records or has_passed):
         raise _no_records(source, rejects)
-    return reader.kind, list(records.values()), rejects
+    return Whole(reader.kind, records, rejects, outcomes)

@@ -2,17 +2,20 @@
 
 import uuid
 from collections import OrderedDict, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
+from dedupe_lab.core.model import Record
 from dedupe_lab.embedding.encoder import Vectors
-from dedupe_lab.kinds.base import Kind
+from dedupe_lab.kinds.base import Kind, Profile
 from dedupe_lab.matching.archive import Member
+from dedupe_lab.matching.exact import Labelled
 from dedupe_lab.matching.items import Item
 from dedupe_lab.matching.joins import MOST_PAIRS
-from dedupe_lab.matching.parsing import parse_record
+from dedupe_lab.matching.parsing import parse_record, required_fields
 from dedupe_lab.matching.policy import Policy
 from dedupe_lab.matching.scored import Groups
 from dedupe_lab.store import records
@@ -22,8 +25,31 @@ from dedupe_lab.store.local_index import LocalIndex
 from dedupe_lab.store.schema import INT
 from dedupe_lab.store.server_index import ServerIndex
 
-# Reading a record's features again costs more than comparing them, so recent members stay in memory.
-_ITEMS_KEPT = 100_000
+# Parsing a record again costs more than comparing it, so recent members stay in memory.
+_ITEMS_KEPT = 60_000
+
+
+class _StoredItem(Item):
+    """Most candidates are too far off to be compared, so one is parsed only when it is read."""
+
+    def __init__(self, row: records.Row, vector: bytes, unread: int, kind: Kind[Any], policy: Policy) -> None:
+        self.seq, self.vector, self.unread = row[0], np.frombuffer(vector, dtype=np.float32), unread
+        self._row, self._kind, self._policy = row, kind, policy
+
+    @cached_property
+    def record(self) -> Record:  # type: ignore[override]
+        return records.as_record(self._row, self._kind)
+
+    @cached_property
+    def profile(self) -> Profile[Any]:  # type: ignore[override]
+        return parse_record(self.record, self._kind, self._policy)
+
+    @cached_property
+    def required(self) -> Mapping[str, str]:
+        """A record of another failure type or tenant is told apart with no parsing."""
+        if self._policy.deciding_patterns:
+            return self.profile.required
+        return required_fields(self.record, self._kind, self._policy)
 
 
 class StoreArchive:
@@ -31,15 +57,22 @@ class StoreArchive:
 
     def __init__(self, database: Database, kind: Kind[Any], policy: Policy) -> None:
         self._database, self._kind, self._policy = database, kind, policy
-        self.index = LocalIndex(database) if isinstance(database, DuckDatabase) else ServerIndex(database)
         self._items: OrderedDict[int, Item] = OrderedDict()
+        share = partial(_share_vectors, self._items)
+        self.index = LocalIndex(database, share) if isinstance(database, DuckDatabase) else ServerIndex(database)
 
     def nearest(self, vectors: Vectors, count: int, floor: float) -> list[list[int]]:
-        return self.index.nearest(vectors, count, floor) if len(vectors) else []
+        return self.index.nearest(vectors, count, floor)
+
+    def search_ahead(self, coming: Callable[[], Iterable[Vectors]], members: Sequence[Member]) -> None:
+        """Start the next batch's search, while the batch that adds these members is decided."""
+        indexed = [member.item for member in members if member.indexed]
+        expected = Labelled().plus([item.seq for item in indexed], np.array([item.vector for item in indexed]))
+        self.index.search_ahead(coming, self._policy.candidates, expected)
 
     def filed_under(self, keys: Collection[int], count: int) -> dict[int, list[int]]:
         with self._database.session() as session:
-            rows = session.run(
+            rows = session.by_key().run(
                 f"""SELECT key, seq FROM (
                     SELECT key, seq, row_number() OVER (PARTITION BY key ORDER BY seq DESC) AS age
                     FROM member_keys WHERE key {among(1, INT)}
@@ -54,42 +87,40 @@ class StoreArchive:
 
     def load(self, seqs: Collection[int]) -> dict[int, Item]:
         with self._database.session() as session:
-            return self._load_items(session, set(seqs))
+            return self._load_items(session.by_key(), set(seqs))
 
-    def groups_of(self, seqs: Collection[int]) -> tuple[Groups, dict[int, Item]]:
+    def groups_of(self, items: Mapping[int, Item]) -> tuple[Groups, dict[int, Item]]:
         """The groups of these members, and the members together with their groups' first records."""
         with self._database.session() as session:
-            group_of = dict(session.run(f"SELECT seq, group_id FROM placements WHERE seq {among(1, INT)}", list(seqs)))
-            founder_of = dict(
-                session.run(
-                    f"SELECT group_id, founder_seq FROM groups WHERE group_id {among(1)}", list({*group_of.values()})
-                )
-            )
-            items = self._load_items(session, {*seqs, *founder_of.values()})
+            keyed, groups = session.by_key(), Groups()
+            for seq, group_id, founder, status in keyed.run(
+                f"""SELECT p.seq, p.group_id, g.founder_seq, g.status
+                FROM placements p JOIN groups g ON g.group_id = p.group_id WHERE p.seq {among(1, INT)}""",
+                list(items),
+            ):
+                groups.group_of[seq], groups.founder_of[group_id] = group_id, founder
+                if status != "pending":
+                    groups.held.add(group_id)
+            corrected = "SELECT group_id FROM placements WHERE seq IN (SELECT seq FROM corrections)"
+            groups.held.update(keyed.column(corrected))
+            known = {**items, **self._load_items(keyed, {*groups.founder_of.values()} - items.keys())}
             # A first record that is no member, such as the twin of one, is stood in for by the group's oldest member.
-            if lacking := [group_id for group_id, founder in founder_of.items() if founder not in items]:
-                founder_of.update(
-                    session.run(
-                        f"""SELECT group_id, min(p.seq) FROM placements p JOIN members m ON m.seq = p.seq
-                        WHERE group_id {among(1)} GROUP BY group_id""",
-                        lacking,
-                    )
+            if lacking := [group_id for group_id, founder in groups.founder_of.items() if founder not in known]:
+                oldest = keyed.run(
+                    f"""SELECT group_id, min(p.seq) FROM placements p JOIN members m ON m.seq = p.seq
+                    WHERE group_id {among(1)} GROUP BY group_id""",
+                    lacking,
                 )
-                items |= self._load_items(session, set(founder_of.values()))
-            held = session.column(
-                f"""SELECT group_id FROM groups WHERE group_id {among(1)} AND (status <> 'pending' OR group_id IN (
-                    SELECT p.group_id FROM corrections c JOIN placements p ON p.seq = c.seq
-                ))""",
-                list(founder_of),
-            )
-        return Groups(group_of, founder_of, set(held)), items
+                groups.founder_of.update(oldest)
+                known |= self._load_items(keyed, {seq for _, seq in oldest})
+        return groups, known
 
     def members_of(self, group_ids: Collection[str]) -> dict[str, list[Item]]:
         members: dict[str, list[Item]] = {group_id: [] for group_id in group_ids}
         if not members:
             return members
         with self._database.session() as session:
-            rows = session.run(
+            rows = session.by_key().run(
                 f"""SELECT group_id, seq FROM (
                     SELECT group_id, p.seq, row_number() OVER (PARTITION BY group_id ORDER BY p.seq) AS place
                     FROM placements p JOIN members m ON m.seq = p.seq WHERE group_id {among(1)}
@@ -97,19 +128,20 @@ class StoreArchive:
                 list(members),
                 MOST_PAIRS + 1,
             )
-            items = self._load_items(session, {seq for _, seq in rows})
+            items = self._load_items(session.by_key(), {seq for _, seq in rows})
         for group_id, seq in rows:
             members[group_id].append(items[seq])
         return members
 
-    def _load_items(self, session: Session, seqs: set[int]) -> dict[int, Item]:
+    def _load_items(self, keyed: Session, seqs: set[int]) -> dict[int, Item]:
         items = {seq: self._items[seq] for seq in seqs if seq in self._items}
         if missing := seqs - items.keys():
-            found = records.by_seq(session, self._kind.name, missing)
-            stored = session.run(f"SELECT seq, vector, unread FROM members WHERE seq {among(1, INT)}", list(missing))
-            for seq, vector, unread in stored:
-                profile = parse_record(found[seq], self._kind, self._policy)
-                items[seq] = Item(seq, found[seq], profile, np.frombuffer(vector, dtype=np.float32), unread)
+            for row in keyed.run(
+                f"""SELECT r.{records.COLUMNS}, vector, unread FROM members m JOIN records r ON r.seq = m.seq
+                WHERE m.seq {among(1, INT)}""",
+                list(missing),
+            ):
+                items[row[0]] = _StoredItem(row[:-2], row[-2], row[-1], self._kind, self._policy)
         self._keep(items.values())
         return items
 
@@ -124,6 +156,13 @@ class StoreArchive:
         with self._database.session(write=True) as session:
             add_members(session, members)
         self._keep([member.item for member in members])
+
+
+def _share_vectors(items: Mapping[int, Item], seqs: Sequence[int], vectors: Vectors) -> None:
+    """The items let go of their own copies of what the index holds."""
+    for seq, vector in zip(seqs, vectors, strict=True):
+        if seq in items:
+            items[seq].vector = vector
 
 
 def add_members(session: Session, members: Sequence[Member]) -> None:

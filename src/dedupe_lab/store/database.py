@@ -24,6 +24,10 @@ class Session:
         self._execute = execute
         self.now = datetime.now(UTC)
 
+    def by_key(self) -> "Session":
+        """For queries that find a few rows by key, in the tables that `lookups.py` has. Take it before any write."""
+        return self
+
     def run(self, sql: str, *values: Any) -> list[tuple[Any, ...]]:
         return self._execute(sql, values)[1]
 

@@ -33,19 +33,26 @@ def record(
     """
     if not decisions:
         return
+    keyed = session.by_key() if action == "ingest" else session
     joins = [join for decision in decisions for join in decision.joins]
     given = {decision.seq: decision for decision in decisions}
-    steps = list(with_moves(decisions, _placed_in(session, [join.group_id for join in joins])))
+    steps = list(with_moves(decisions, _placed_in(session, keyed, [join.group_id for join in joins])))
     shared = {"policy_id": policy_id, "actor": actor, "notes": notes, "decided_at": session.now}
     rows = [_row(step) | shared | {"action": action if step is given.get(step.seq) else "join"} for step in steps]
     numbers = session.append("decisions", rows)
     seqs = [step.seq for step in steps]
-    touched = {step.group_id for step in steps} | {join.group_id for join in joins}
+    # The groups that records leave or are moved into are counted again. The others only grow.
+    regrouped = {group_id for join in joins for group_id in (join.group_id, join.match.group_id)}
     if action == "ingest":
         session.set_meta("decided_through", decisions[-1].seq)
-    if action != "ingest" or joins:
-        touched.update(session.column(f"SELECT DISTINCT group_id FROM placements WHERE seq {among(1, INT)}", seqs))
-        session.run(f"DELETE FROM placements WHERE seq {among(1, INT)}", seqs)
+        growth = groups.growth(session, keyed, {one.seq: one.group_id for one in decisions if one.match})
+        moved = [seq for seq in seqs if seq not in given]
+    else:
+        growth, moved = [], seqs
+        regrouped.update(session.column(f"SELECT DISTINCT group_id FROM placements WHERE seq {among(1, INT)}", seqs))
+        regrouped.update(step.group_id for step in steps)
+    if moved:
+        session.run(f"DELETE FROM placements WHERE seq {among(1, INT)}", moved)
     session.run(
         f"""INSERT INTO placements (seq, decision, severity, group_id, trace_id, added_at)
         SELECT d.seq, d.number, r.severity, d.group_id, r.trace_id, d.decided_at
@@ -58,15 +65,17 @@ def record(
     )
     session.insert("links", [row for decision in decisions for row in link_rows(decision)])
     founders = {decision.group_id: decision.seq for decision in decisions if decision.outcome == "created"}
-    groups.found(session, founders, actor, notes)
-    groups.recount(session, touched)
+    groups.found(session, founders if action == "ingest" else groups.without_known(session, founders), actor, notes)
+    groups.grow(session, growth)
+    groups.recount(session, regrouped)
     groups.redirect(session, {join.group_id: join.match.group_id for join in joins})
 
 
-def _placed_in(session: Session, group_ids: Sequence[str]) -> dict[str, list[Decision]]:
+def _placed_in(session: Session, keyed: Session, group_ids: list[str]) -> dict[str, list[Decision]]:
     placed: dict[str, list[Decision]] = {}
-    standing = f"d.number IN (SELECT decision FROM placements WHERE group_id {among(1)})"
-    for row in select(session, standing, list(group_ids)) if group_ids else ():
+    seqs = keyed.column(f"SELECT seq FROM placements WHERE group_id {among(1)}", group_ids) if group_ids else []
+    standing = f"d.number IN (SELECT decision FROM placements WHERE seq {among(1, INT)}) AND r.seq {among(1, INT)}"
+    for row in select(session, standing, seqs) if seqs else ():
         placed.setdefault(row["group_id"], []).append(as_decision(row))
     return placed
 

@@ -1,8 +1,9 @@
 """The default store: one DuckDB file, attached only while a transaction runs."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,21 @@ from dedupe_lab.core.files import replacing
 from dedupe_lab.core.messages import option
 from dedupe_lab.store.database import Database, ReadOnlyStore, Session
 from dedupe_lab.store.file_lock import locked
-from dedupe_lab.store.schema import create_statements
+from dedupe_lab.store.lookups import Lookups
+from dedupe_lab.store.schema import BYTES, FLAG, REAL, TABLES, TEXT, TIME, create_statements
 
-_CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+_CONFIG: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    # Memory that a transaction has freed goes back to the system.
+    "allocator_flush_threshold": "1MB",
+    "allocator_bulk_deallocation_flush_threshold": "1MB",
+}
 # Small row groups make fetching by `seq` cheap; much smaller ones slow every commit.
 _FOR_WRITING = "TYPE duckdb, ROW_GROUP_SIZE 4096"
+# Fewer rows are bound as lists in less time than setting Arrow up takes.
+_WORTH_ARROW = 200
+_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 class DuckDatabase(Database):
@@ -29,6 +40,7 @@ class DuckDatabase(Database):
         # DuckDB fails at once on a file in use. A lock of our own makes processes wait their turn.
         self._lock_timeout = lock_timeout
         self._connection = duckdb.connect(config=_CONFIG)
+        self._lookups = Lookups(self.path)
 
     def exists(self) -> bool:
         return self.path.exists() and self.path.stat().st_size > 0
@@ -40,7 +52,8 @@ class DuckDatabase(Database):
             Path(f"{self.path}.wal").unlink(missing_ok=True)
             with replacing(self.path) as scratch, self._attached(scratch, write=True) as session:
                 for statement in create_statements():
-                    session.run(statement)
+                    # Vectors do not compress, and trying to takes a third of each commit.
+                    session.run(statement.replace(BYTES, f"{BYTES} USING COMPRESSION uncompressed"))
                 fill(session)
                 # The log is not renamed with the file, so everything must be in the file itself.
                 self._connection.execute("COMMIT; CHECKPOINT store; BEGIN")
@@ -76,7 +89,7 @@ class DuckDatabase(Database):
         options = _FOR_WRITING if write else "TYPE duckdb, READ_ONLY"
         try:
             self._connection.execute(f"ATTACH '{quoted}' AS store ({options}); USE store; BEGIN")
-            yield Session(self._execute)
+            yield _DuckSession(self._connection, self._lookups)
             self._connection.execute("COMMIT")
         except BaseException:
             # Closing rolls back, and also clears a connection that a failed write has invalidated.
@@ -93,7 +106,43 @@ class DuckDatabase(Database):
             self._connection.close()
         self._connection = duckdb.connect(config=_CONFIG)
 
-    def _execute(self, sql: str, values: Sequence[Any]) -> tuple[list[str], list[tuple[Any, ...]]]:
+
+def _as_arrow(rows: Sequence[Mapping[str, Any]], columns: Mapping[str, str]) -> Any:
+    """Times are in microseconds. pyarrow would import pandas as well, at a cost of 0.4 s and 60 MB."""
+    import nanoarrow as arrow
+
+    types = {TEXT: arrow.string(), REAL: arrow.float64(), FLAG: arrow.bool_(), BYTES: arrow.binary()}
+    arrays = {}
+    for name, kind in columns.items():
+        values = [row.get(name) for row in rows]
+        if kind == TIME:
+            counted = {time: (time - _EPOCH) // timedelta(microseconds=1) for time in set(values) if time}
+            values = list(map(counted.get, values))
+        arrays[name] = arrow.c_array(values, types.get(kind, arrow.int64()))
+    schema = arrow.struct({name: array.schema for name, array in arrays.items()})
+    return arrow.ArrayStream(arrow.c_array_from_buffers(schema, len(rows), [None], children=list(arrays.values())))
+
+
+class _DuckSession(Session):
+    def __init__(self, connection: duckdb.DuckDBPyConnection, lookups: Lookups) -> None:
+        super().__init__(self._run)
+        self._connection, self._lookups = connection, lookups
+        self._by_key: Session | None = None
+
+    def by_key(self) -> Session:
+        self._by_key = self._by_key or self._lookups.following(self)
+        return self._by_key
+
+    def insert(self, table: str, rows: Sequence[Mapping[str, Any]]) -> None:
+        if len(rows) < _WORTH_ARROW:
+            super().insert(table, rows)
+            return
+        self._connection.register("new_rows", _as_arrow(rows, TABLES[table]))
+        selected = (f"make_timestamptz({name})" if kind == TIME else name for name, kind in TABLES[table].items())
+        self.run(f"INSERT INTO {table} ({', '.join(TABLES[table])}) SELECT {', '.join(selected)} FROM new_rows")
+        self._connection.unregister("new_rows")
+
+    def _run(self, sql: str, values: Sequence[Any]) -> tuple[list[str], list[tuple[Any, ...]]]:
         result = self._connection.execute(sql, list(values))
         return [column[0] for column in result.description or ()], result.fetchall()
 

@@ -1,7 +1,8 @@
 """Groups, which a reviewer sees as suggestions, and their status history."""
 
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.model import as_group_id
@@ -12,30 +13,93 @@ from dedupe_lab.store.schema import INT, TEXT
 SYSTEM_ACTOR = "system"
 
 
-def found(session: Session, founders: Mapping[str, int], actor: str | None, notes: str | None) -> None:
-    """Add the groups that do not exist yet, each pending, with the first row of its history."""
-    if not founders:
-        return
+def without_known(session: Session, founders: Mapping[str, int]) -> dict[str, int]:
     known = set(session.column(f"SELECT group_id FROM groups WHERE group_id {among(1)}", list(founders)))
-    new = {group_id: seq for group_id, seq in founders.items() if group_id not in known}
+    return {group_id: seq for group_id, seq in founders.items() if group_id not in known}
+
+
+def found(session: Session, new: Mapping[str, int], actor: str | None, notes: str | None) -> None:
+    """Add groups by their first records. Each is pending, with the first row of its history.
+
+    They are counted from the placements of those records and later ones, which is all that they have after an ingest.
+    """
     if not new:
         return
     session.run(
-        f"""INSERT INTO groups (group_id, founder_seq, title, type, status, created_at, updated_at)
-        SELECT n.group_id, n.seq, r.title, r.type, 'pending', $3::TIMESTAMPTZ, $3::TIMESTAMPTZ
-        FROM (SELECT unnest($1::{TEXT}[]) AS group_id, unnest($2::{INT}[]) AS seq) n JOIN records r ON r.seq = n.seq
-        WHERE r.seq >= $4 ORDER BY n.seq""",
-        list(new),
+        f"""INSERT INTO groups (group_id, founder_seq, title, type, status, created_at, updated_at,
+            record_count, trace_count, recurrences, severity)
+        SELECT p.group_id, r.seq, r.title, r.type, 'pending', $2::TIMESTAMPTZ, $2::TIMESTAMPTZ,
+            coalesce(c.records, 0), coalesce(c.traces, 0), 0, c.severity
+        FROM (SELECT unnest($1::{INT}[]) AS seq, unnest($5::{TEXT}[]) AS group_id) p JOIN records r ON r.seq = p.seq
+        LEFT JOIN (
+            SELECT group_id, count(*) AS records, count(DISTINCT trace_id) AS traces, max(severity) AS severity
+            FROM placements WHERE seq >= $3 GROUP BY group_id
+        ) c ON c.group_id = p.group_id WHERE r.seq BETWEEN $3 AND $4 ORDER BY r.seq""",
         list(new.values()),
         session.now,
         min(new.values()),
+        max(new.values()),
+        list(new),
     )
     created = {"new_status": "pending", "actor": actor or SYSTEM_ACTOR, "notes": notes, "changed_at": session.now}
     session.append("history", [{"group_id": group_id, **created} for group_id in new])
 
 
+class Growth(NamedTuple):
+    """What a batch adds to an earlier group."""
+
+    group_id: str
+    founder_seq: int
+    records: int
+    traces: int
+    severity: int
+
+
+def growth(session: Session, keyed: Session, merged_into: Mapping[int, str]) -> list[Growth]:
+    """Call it before the records are placed. It reads none of what the groups hold, which may be most of the store."""
+    if not merged_into:
+        return []
+    added: defaultdict[str, list[tuple[str, int]]] = defaultdict(list)
+    facts = "SELECT seq, trace_id, coalesce(severity, -1) FROM records WHERE seq BETWEEN $1 AND $2"
+    for seq, trace_id, severity in session.run(facts, min(merged_into), max(merged_into)):
+        if seq in merged_into:
+            added[merged_into[seq]].append((trace_id, severity))
+    traces = list({trace_id for own in added.values() for trace_id, _ in own})
+    seen = set(keyed.run(f"SELECT group_id, trace_id FROM placements WHERE trace_id {among(1)}", traces))
+    return [
+        Growth(
+            group_id,
+            founder_seq,
+            len(added[group_id]),
+            len({(group_id, trace_id) for trace_id, _ in added[group_id]} - seen),
+            max(severity for _, severity in added[group_id]),
+        )
+        for group_id, founder_seq in keyed.run(
+            f"SELECT group_id, founder_seq FROM groups WHERE group_id {among(1)}", list(added)
+        )
+    ]
+
+
+def grow(session: Session, grown: Sequence[Growth]) -> None:
+    """Each record that comes after a verdict is a recurrence."""
+    if not grown:
+        return
+    columns = zip(Growth._fields, (TEXT, INT, INT, INT, INT), strict=True)
+    listed = ", ".join(f"unnest(${at}::{kind}[]) AS {name}" for at, (name, kind) in enumerate(columns, 2))
+    session.run(
+        f"""UPDATE groups SET record_count = record_count + g.records, trace_count = trace_count + g.traces,
+            recurrences = recurrences + CASE WHEN verdict_through IS NULL THEN 0 ELSE g.records END,
+            severity = greatest(groups.severity, nullif(g.severity, -1)), updated_at = $1
+        FROM (SELECT {listed}) g WHERE groups.founder_seq = g.founder_seq AND groups.group_id = g.group_id""",
+        session.now,
+        *map(list, zip(*grown, strict=True)),
+    )
+
+
 def recount(session: Session, group_ids: Collection[str]) -> None:
-    """Work a group's figures out again from its placements. Its first record gives it its title and type."""
+    """Work groups' figures out again from their placements."""
+    if not group_ids:
+        return
     session.run(
         f"""UPDATE groups SET record_count = c.records, trace_count = c.traces, recurrences = c.recurred,
             severity = coalesce(c.severity, groups.severity), updated_at = $2

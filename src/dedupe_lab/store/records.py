@@ -15,6 +15,8 @@ from dedupe_lab.store.database import Session, among
 from dedupe_lab.store.schema import INT
 
 _DEFAULT_TYPE = "eval"
+COLUMNS = "seq, record_id, fields, content_hash, metadata, origin, revision"
+Row = tuple[Any, ...]
 
 
 def enqueue(
@@ -22,11 +24,12 @@ def enqueue(
 ) -> list[Queued]:
     """Add the records whose key is new, each as the next revision of its id."""
     ids = list({record.id for record in records})
-    seen = {record.key: record for _, record in _select(session, kind.name, f"record_id {among(1)}", ids)}
+    keyed = session.by_key()
+    seen = {record.key: record for _, record in _select(keyed, kind.name, f"record_id {among(1)}", ids)}
     revisions = Counter(record_id for record_id, _ in seen)
     queued: list[Queued] = []
     first = session.last_number("records") + 1
-    old_keys = _keys_of_format_1(session, [record.earlier_key[0] for record in records if record.earlier_key])
+    old_keys = _keys_of_format_1(session, keyed, [record.earlier_key[0] for record in records if record.earlier_key])
     for record in (record for record in records if record.earlier_key not in old_keys):
         if record.key in seen:
             record = kind.told_apart(record, seen[record.key], equal_fields)
@@ -40,12 +43,12 @@ def enqueue(
     return queued
 
 
-def _keys_of_format_1(session: Session, ids: Sequence[str]) -> set[tuple[Any, ...]]:
+def _keys_of_format_1(session: Session, keyed: Session, ids: Sequence[str]) -> set[tuple[Any, ...]]:
     if not ids:
         return set()
     through = int(session.meta().get("format_1_through", 0))
     query = f"SELECT record_id, content_hash FROM records WHERE seq <= $1 AND record_id {among(2)}"
-    return set(session.run(query, through, ids))
+    return set(keyed.run(query, through, ids))
 
 
 def _row(record: Record, kind: Kind[Any], types: Mapping[str, str]) -> dict[str, Any]:
@@ -105,14 +108,15 @@ def find(session: Session, kind: str, record_id: str, revision: int | None = Non
 
 
 def _select(session: Session, kind: str, condition: str, *values: Any) -> list[Queued]:
-    rows = session.run(
-        "SELECT seq, record_id, fields, content_hash, metadata, origin, revision FROM records "
-        f"WHERE {condition} ORDER BY seq",
-        *values,
+    rows, of_kind = (
+        session.run(f"SELECT {COLUMNS} FROM records WHERE {condition} ORDER BY seq", *values),
+        kind_named(kind),
     )
-    # Format 1 masked only CI failures, and missed some tokens in those.
-    masked = kind_named(kind).without_secrets
-    return [
-        (seq, masked(Record(record_id, kind, json.loads(fields), content_hash, json.loads(metadata), origin, revision)))
-        for seq, record_id, fields, content_hash, metadata, origin, revision in rows
-    ]
+    return [(row[0], as_record(row, of_kind)) for row in rows]
+
+
+def as_record(row: Row, kind: Kind[Any]) -> Record:
+    """From the `COLUMNS` of a row. Format 1 masked only CI failures, and missed some tokens in those."""
+    _, record_id, fields, content_hash, metadata, origin, revision = row
+    stored = Record(record_id, kind.name, json.loads(fields), content_hash, json.loads(metadata), origin, revision)
+    return kind.without_secrets(stored)

@@ -77,6 +77,7 @@ INDEXES = [
     "decisions (seq)",
     "history (group_id)",
     "placements (group_id)",
+    "placements (trace_id)",
     "groups (status, severity)",
     "groups (type, severity)",
     "links (group_id)",

@@ -1,11 +1,15 @@
 """The vector index of a PostgreSQL store: a pgvector table that follows the members table. It only proposes."""
 
+from collections.abc import Callable, Iterable
+
 import numpy as np
 
 from dedupe_lab.embedding.encoder import Vectors
-from dedupe_lab.matching import index
+from dedupe_lab.matching.exact import SLACK, SPARE, Labelled
 from dedupe_lab.store.database import Database, Session
 
+# The server searches for one vector at a time, so it needs a graph sooner than the local index does.
+EXACT_LIMIT = 20_000
 _MEMBERS_PER_READ = 5000
 _MOST_INDEXED_DIMENSIONS = 2000
 
@@ -16,6 +20,8 @@ class ServerIndex:
 
     def nearest(self, vectors: Vectors, count: int, floor: float) -> list[list[int]]:
         found: list[list[int]] = [[] for _ in vectors]
+        if not found:
+            return found
         with self._database.session(write=True) as session:
             _follow_members(session, vectors.shape[1])
             session.run("SET LOCAL hnsw.ef_search = 100; SET LOCAL hnsw.iterative_scan = strict_order")
@@ -25,12 +31,15 @@ class ServerIndex:
                     SELECT seq, embedding <#> q.v AS distance FROM member_vectors ORDER BY embedding <#> q.v LIMIT $2
                 ) n ORDER BY q.place, n.distance""",
                 [_literal(vector) for vector in vectors],
-                count + index.SPARE,
+                count + SPARE,
             )
         for place, seq, cosine in rows:
-            if cosine >= floor - index.SLACK or not found[place - 1]:
+            if cosine >= floor - SLACK or not found[place - 1]:
                 found[place - 1].append(seq)
         return found
+
+    def search_ahead(self, coming: Callable[[], Iterable[Vectors]], count: int, expected: Labelled) -> None:
+        """The server searches under the writer's lock."""
 
     def catch_up(self) -> None:
         """The table is shared, so it is brought up to date under the writer's lock, in `nearest`."""
@@ -58,8 +67,7 @@ def _follow_members(session: Session, dimensions: int) -> None:
             [seq for _, seq, _ in rows],
             [_literal(np.frombuffer(vector, dtype=np.float32)) for _, _, vector in rows],
         )
-    # Exact up to the same size as the local index, so that both stores decide alike.
-    if session.last_number("members") > index.EXACT_LIMIT and dimensions <= _MOST_INDEXED_DIMENSIONS:
+    if session.last_number("members") > EXACT_LIMIT and dimensions <= _MOST_INDEXED_DIMENSIONS:
         session.run("CREATE INDEX IF NOT EXISTS member_graph ON member_vectors USING hnsw (embedding vector_ip_ops)")
 
 

@@ -2,9 +2,10 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 from dedupe_lab.text import lexicon
-from dedupe_lab.text.style import Style
+from dedupe_lab.text.style import Style, is_request
 
 # A type, and whether the value is incidental. None is an ordinary word, such as "s3" or "utf8".
 Typed = tuple[str, bool] | None
@@ -41,6 +42,11 @@ _CUES = {name: re.compile(rf"(?i)(?:{pattern})\Z") for name, pattern in _BEFORE.
 
 _WORD_BEFORE = re.compile(r"([^\W\d_]*)(\W{0,3}|_-?)\Z")
 
+_FAULT = re.compile(
+    r"(?i:err|fail|exception|fatal|warn|refus|reject|den[yi]|unable|cannot|n't|\bno[t ]|timed? ?out|unreach"
+    r"|\bdown\b|inval|unknown|expire|lost|block|miss|unhealthy|unavail|reset|slow"
+    r"|\s[45]\d\d\b(?! bytes))|\bE[A-Z]{4}"
+)
 _FAULT_WORDS = frozenset("error err errno fault code warning exception status failure alarm rule got threw hit".split())
 
 
@@ -50,10 +56,16 @@ class Context:
 
     text: str
     style: Style
-    is_request: bool
-    reports_fault: bool
     # The first status in a text about HTTP is the reply's. Later numbers are sizes and times.
     status_seen: bool = False
+
+    @cached_property
+    def is_request(self) -> bool:
+        return self.style != "machine" and is_request(self.text)
+
+    @cached_property
+    def reports_fault(self) -> bool:
+        return bool(_FAULT.search(self.text))
 
     def mentions(self, pattern: re.Pattern[str], start: int) -> bool:
         return bool(pattern.search(self.text, max(0, start - 300), start + 100))

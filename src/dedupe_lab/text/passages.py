@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import regex
 from rapidfuzz.distance import Indel
@@ -12,7 +13,7 @@ from dedupe_lab.text.conflicts import first_difference, listed, rival_facts, riv
 from dedupe_lab.text.style import Style
 from dedupe_lab.text.values import Parsed, parse
 from dedupe_lab.text.wording import Wording, exception_types, identifiers, read_wording
-from dedupe_lab.text.words import overlap, symbols
+from dedupe_lab.text.words import compact, overlap, symbols
 
 # Under this share of common words, the same thing may be denied or ordered in another way, but not in few words.
 _REWORDED, _FEW_WORDS = 0.6, 5
@@ -26,28 +27,43 @@ _ACRONYM = re.compile(r"\b[A-Z][A-Z_]{1,40}(?=s?\b)(?!-?\d|-[ .,]|-\Z)")
 _OTHER_SCRIPT = regex.compile(r"[^\P{L}\p{Latin}][\p{L}\p{M}]*")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Passage:
-    """`text` is what the encoder reads. `terms` are units, acronyms and sorts of measure, which lack synonyms."""
+    """`text` is what the encoder reads. The rest is worked out on first use, since many are never compared."""
 
     parsed: Parsed
     text: str
-    wording: Wording
-    facts: frozenset[tuple[str, str]]
-    names: frozenset[str]
-    symbols: frozenset[str]
-    terms: frozenset[tuple[str, str]]
+
+    @cached_property
+    def wording(self) -> Wording:
+        return read_wording(self.text)
+
+    @cached_property
+    def facts(self) -> frozenset[tuple[str, str]]:
+        return compact(self.parsed.facts | {("exception", name) for name in exception_types(self.text)})
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        names = {name.casefold() for name in identifiers(self.parsed.masked)}
+        foreign = [] if self.text.isascii() else _OTHER_SCRIPT.findall(self.text.casefold())
+        # Within English, a word in another script is a name or a quotation, which the encoder may not know.
+        if foreign and 2 * sum(map(len, foreign)) < len(re.sub(r"\W", "", self.text)):
+            names.update(foreign)
+        return compact(names)
+
+    @cached_property
+    def symbols(self) -> frozenset[str]:
+        return compact(symbols(self.text))
+
+    @cached_property
+    def terms(self) -> frozenset[tuple[str, str]]:
+        """Units, acronyms and sorts of measure, which lack synonyms."""
+        return compact(_terms(self.parsed, self.text))
 
 
 def read_passage(text: str, style: Style | None) -> Passage:
     parsed = parse(text, style)
-    words = parsed.words_only or parsed.masked
-    names = {name.casefold() for name in identifiers(parsed.masked)}
-    foreign = [] if words.isascii() else _OTHER_SCRIPT.findall(words.casefold())
-    # Within English, a word in another script is a name or a quotation, which the encoder may not know.
-    names.update(foreign if 2 * sum(map(len, foreign)) < len(re.sub(r"\W", "", words)) else ())
-    facts = parsed.facts | {("exception", name) for name in exception_types(words)}
-    return Passage(parsed, words, read_wording(words), facts, frozenset(names), symbols(words), _terms(parsed, words))
+    return Passage(parsed, parsed.words_only or parsed.masked)
 
 
 def _terms(parsed: Parsed, words: str) -> frozenset[tuple[str, str]]:

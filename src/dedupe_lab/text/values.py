@@ -14,7 +14,7 @@ from dedupe_lab.text.context import Context, Token
 from dedupe_lab.text.normalize import collapse, plain_punctuation, without_colours
 from dedupe_lab.text.numbers import type_of
 from dedupe_lab.text.shapes import DOMAIN, SHAPES
-from dedupe_lab.text.style import Style, is_request, style_of
+from dedupe_lab.text.style import Style, style_of
 
 # Stands where an incidental value stood. Unicode reserves it for a program's own use, so no text holds it.
 SLOT = "\ufdd0"
@@ -27,11 +27,6 @@ _TOKEN = (
     r"(?:\d{1,4}[hm]){1,2}\d{1,2}\.\d{1,9}s\b|(?:CVE|CWE)-[\d-]{2,20}|[A-Z]{1,8}-\d{3,30}(?![A-Za-z0-9])"
     rf"|(?:v?(?:{_NUMBER})(?:\.\d{{1,20}}){{0,5}}|(?=[A-Za-z]{{1,200}}\d))[A-Za-z0-9µ]{{0,400}}"
     rf"|(?i:{'|'.join(lexicon.NUMBER_WORDS)})\b|[a-f]{{8,64}}\b"
-)
-_FAULT = re.compile(
-    r"(?i:err|fail|exception|fatal|warn|refus|reject|den[yi]|unable|cannot|n't|\bno[t ]|timed? ?out|unreach"
-    r"|\bdown\b|inval|unknown|expire|lost|block|miss|unhealthy|unavail|reset|slow"
-    r"|\s[45]\d\d\b(?! bytes))|\bE[A-Z]{4}"
 )
 _RECURRING = re.compile(r"(?i)\b(?:every|each|only on|than|instead of|not) \Z")
 _LONG_PERIODS = ("day", "week", "month", "year")
@@ -50,7 +45,7 @@ _PARTICULARS = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Parsed:
     """`masked` has a SLOT for each incidental value. Two texts with one `template` are twins."""
 
@@ -90,7 +85,7 @@ def parse(text: str, style: Style | None = None) -> Parsed:
     text = plain_punctuation(without_colours(text))
     style = style or style_of(text)
     text = collapse(text)
-    context = Context(text, style, style != "machine" and is_request(text), bool(_FAULT.search(text)))
+    context = Context(text, style)
     values: list[Value] = []
     pieces: list[str] = []
     end = 0
@@ -106,7 +101,7 @@ def parse(text: str, style: Style | None = None) -> Parsed:
     if not any(map(str.isalpha, masked)) and SLOT not in text:
         # A text that is nothing but values is told apart by them.
         masked, values = text, [Value(value.type, value.text) for value in values]
-    template = " ".join(_PIECE.findall(_PLURAL.sub(r"\1", masked.casefold()).rstrip(".! ")))
+    template = " ".join(_PIECE.findall(_PLURAL.sub(r"\1", masked.casefold()).rstrip(".! "), concurrent=False))
     if style == "prose":
         template = " ".join([template, *(SLOT + name for name in sorted(_measures(values)))])
     return Parsed(style, masked, template, tuple(values))

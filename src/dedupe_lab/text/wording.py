@@ -3,9 +3,10 @@
 import re
 from dataclasses import dataclass
 from itertools import takewhile
+from sys import intern
 
 from dedupe_lab.text import lexicon
-from dedupe_lab.text.words import NEGATIVE_STEMS, PUNCTUATION, SYNONYMS, is_content, name_parts, stem, tokens
+from dedupe_lab.text.words import NEGATIVE_STEMS, PUNCTUATION, SYNONYMS, compact, is_content, name_parts, stem, tokens
 
 _EXCEPTION = re.compile(
     r"\b[A-Z]\w{1,80}(?:Error|Exception|Fault|Warning|Timeout|Denied|Refused|NotFound|Exceeded)\b"
@@ -47,26 +48,23 @@ class Wording:
 
 def read_wording(text: str) -> Wording:
     words = tokens(text)
-    written = tuple(word for word in words if word not in lexicon.ARTICLES)
+    written = tuple([intern(word) for word in words if word not in lexicon.ARTICLES])
     stems = tuple(map(stem, written))
-    content = frozenset(filter(is_content, stems))
-    synonyms = content.union(*(SYNONYMS[word] for word in content if word in SYNONYMS))
-    spelled_out = frozenset(stem(part) for name in _CAMEL_CASE.findall(text) for part in name_parts(name))
-    synonyms |= spelled_out
+    content = compact(set(filter(is_content, stems)))
+    spelled_out = compact([stem(part) for name in _CAMEL_CASE.findall(text) for part in name_parts(name)])
+    synonyms = set(content).union(spelled_out, *[SYNONYMS[word] for word in content if word in SYNONYMS])
     negatives = NEGATIVE_STEMS.intersection(stems)
-    negated = _negated(stems) if not negatives.isdisjoint(lexicon.NEGATIONS) else frozenset()
-    skeleton = tuple(word for word in stems if word not in _FILLERS)
     return Wording(
         stems,
         written,
         content,
-        synonyms,
-        negated,
-        negatives,
-        skeleton,
+        content if synonyms == content else compact(synonyms),
+        compact(() if negatives.isdisjoint(lexicon.NEGATIONS) else _negated(stems)),
+        compact(negatives),
+        tuple([word for word in stems if word not in _FILLERS]),
         _cause(stems),
         spelled_out,
-        lexicon.FUNCTION_WORDS.intersection(words),
+        compact(lexicon.FUNCTION_WORDS.intersection(words)),
     )
 
 

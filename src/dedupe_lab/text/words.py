@@ -2,7 +2,9 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Collection
 from functools import lru_cache
+from typing import Any, TypeVar
 
 import regex
 from Stemmer import Stemmer
@@ -15,24 +17,41 @@ _SYMBOL = regex.compile(
 )
 # "US" and "IT" are names, though they are spelt like pronouns.
 _ACRONYM = re.compile(r"\b(?=US\b|IT\b)(.)(.)")
-_PHRASE = re.compile(r"\b(?:" + "|".join(f"({phrase})" for phrase in lexicon.PHRASES) + r")\b")
+# With a group for each phrase, the search would take three times as long.
+_PHRASE = re.compile(rf"\b(?:{'|'.join(lexicon.PHRASES)})\b")
+_WHICH_PHRASE = re.compile(r"(?:" + "|".join(f"({phrase})" for phrase in lexicon.PHRASES) + r")\b")
 _REPLACEMENTS = list(lexicon.PHRASES.values())
 _CAMEL_BOUNDARY = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[\W_]+")
 _NEGATING_PREFIXES = ("un", "non")
 PUNCTUATION = frozenset(",;:.?!")
+_EMPTY: frozenset[Any] = frozenset()
+
+Member = TypeVar("Member")
 
 
 def tokens(text: str) -> list[str]:
     """Lower-case words and clause punctuation, with set phrases and contractions made uniform."""
-    text = _ACRONYM.sub(r"\1.\2", text)
-    text = _PHRASE.sub(lambda found: _REPLACEMENTS[(found.lastindex or 1) - 1], text.casefold())
+    text = _ACRONYM.sub(r"\1.\2", text) if "US" in text or "IT" in text else text
+    text = _PHRASE.sub(_replacement, text.casefold())
     text = re.sub(r"\b(\w{1,30})-free\b", r"no \1", text) if "-free" in text else text
-    return _TOKEN.findall(text.replace("won't", "will not").replace("n't", " not"))
+    # By default, `regex` lets go of Python's lock for each text, and must then wait to get it back.
+    return _TOKEN.findall(text.replace("won't", "will not").replace("n't", " not"), concurrent=False)
+
+
+def _replacement(phrase: re.Match[str]) -> str:
+    found = _WHICH_PHRASE.match(phrase.string, phrase.start())
+    assert found and found.lastindex
+    return _REPLACEMENTS[found.lastindex - 1]
+
+
+def compact(values: Collection[Member]) -> frozenset[Member]:
+    """Most of a record's sets are empty, and each would take 216 bytes. A copy of a set also has less spare room."""
+    return frozenset(values) if values else _EMPTY
 
 
 def symbols(text: str) -> frozenset[str]:
     """Operators and pictographs, which a model barely sees. A dash between two words is punctuation."""
-    return frozenset(_SYMBOL.findall(text)) - {"-", "°"}
+    return frozenset(_SYMBOL.findall(text, concurrent=False)) - {"-", "°"}
 
 
 def name_parts(name: str) -> list[str]:
@@ -50,6 +69,7 @@ def stem(word: str) -> str:
     return stemmed if is_content(stemmed) else word
 
 
+@lru_cache(maxsize=100_000)
 def is_content(word: str) -> bool:
     return not (word in lexicon.FUNCTION_WORDS or word in lexicon.NEGATIONS or word in PUNCTUATION)
 

@@ -5,6 +5,7 @@ from itertools import islice
 
 import torch
 
+from dedupe_lab.core.progress import progress
 from dedupe_lab.embedding.adapters import Factors
 from dedupe_lab.matching.tuned import stretch
 from dedupe_lab.text.passages import likeness
@@ -36,14 +37,15 @@ def fit(
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimizer, lambda step: min((step + 1) / (_WARM_UP * steps + 1), (steps - step) / ((1 - _WARM_UP) * steps))
     )
-    for done, lesson in enumerate(islice(lessons, steps), 1):
-        optimizer.zero_grad()
-        _loss(network.vectors([*lesson.texts, *lesson.anchors]), lesson).backward()
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-        optimizer.step()
-        schedule.step()
-        if on_step:
-            on_step(1, steps - done)
+    with progress("Training", "steps") as advance:
+        for done, lesson in enumerate(islice(lessons, steps), 1):
+            optimizer.zero_grad()
+            _loss(network.vectors([*lesson.texts, *lesson.anchors]), lesson).backward()
+            torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+            optimizer.step()
+            schedule.step()
+            for listener in filter(None, (advance, on_step)):
+                listener(1, steps - done)
     return network.factors()
 
 

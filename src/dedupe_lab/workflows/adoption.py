@@ -7,7 +7,7 @@ from typing import Any
 from dedupe_lab.core.errors import InputError, StoreError
 from dedupe_lab.core.logs import log
 from dedupe_lab.core.messages import either, option
-from dedupe_lab.core.settings import OWN_RULES, Settings
+from dedupe_lab.core.settings import BUILTIN_POLICIES, OWN_RULES, Settings
 from dedupe_lab.embedding.adapters import is_shipped
 from dedupe_lab.embedding.identity import model_checksum
 from dedupe_lab.embedding.own import OWN_PREFIX
@@ -15,7 +15,7 @@ from dedupe_lab.kinds.base import Kind
 from dedupe_lab.kinds.registry import kind_named
 from dedupe_lab.matching.archive import Member
 from dedupe_lab.matching.items import Item
-from dedupe_lab.matching.policy import RULES, Policy
+from dedupe_lab.matching.policy import Policy
 from dedupe_lab.matching.twins import keys_of
 from dedupe_lab.store import decisions, policies, records
 from dedupe_lab.store.archive import add_members, clear_members
@@ -141,7 +141,7 @@ def check_model(name: str, stored: Policy, wanted: Policy) -> None:
 def _same_choice(wanted: Policy, stored: Policy) -> bool:
     """`--policy guarded` still means the store's own after a release has changed that policy's inner defaults."""
     chosen = ("name", "model", "adapter", "threshold", "text_version", "scorer", "verifier", "judge", *OWN_RULES)
-    builtin = wanted.name in RULES and all(getattr(wanted, name) == getattr(stored, name) for name in chosen)
+    builtin = wanted.name in BUILTIN_POLICIES and all(getattr(wanted, name) == getattr(stored, name) for name in chosen)
     return builtin or wanted.id == stored.id
 
 

@@ -18,7 +18,7 @@ from dedupe_lab.sources.folders import files_in
 from dedupe_lab.sources.inputs import is_standard_input
 from dedupe_lab.sources.readers import Source, is_path, is_readable
 from dedupe_lab.sources.records import RecordReader
-from dedupe_lab.sources.whole import read_records
+from dedupe_lab.sources.whole import read_whole
 
 if TYPE_CHECKING:
     from dedupe_lab.store.database import Database
@@ -63,7 +63,7 @@ class Corpus:
     def read(self, ignored: Collection[Path] = ()) -> tuple[Kind[Any], list[Record], list[Reject]]:
         """Of a store, each id's latest revision. Of a folder, all but the `ignored` files."""
         if self._database is None or self.engine is None:
-            return read_records(self._source, self.settings, RecordReader(self.settings, ignored=ignored))
+            return read_whole(self._source, self.settings, RecordReader(self.settings, ignored=ignored))[:3]
         from dedupe_lab.store import records
 
         with self._database.session() as session:

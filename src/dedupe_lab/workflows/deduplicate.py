@@ -4,19 +4,18 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.logs import log
-from dedupe_lab.core.model import Decision, Record, Reject
+from dedupe_lab.core.model import Decision, Record, Reject, new_group_id
 from dedupe_lab.core.settings import Settings
 from dedupe_lab.core.tables import Table, counted
+from dedupe_lab.sources.own_rows import as_frame
 from dedupe_lab.sources.readers import Source
-from dedupe_lab.sources.records import RecordReader
-from dedupe_lab.sources.whole import read_records
 from dedupe_lab.workflows.engine import Engine
 from dedupe_lab.workflows.explain import Explanation, Placed, explain
-from dedupe_lab.workflows.policies import choose_policy
+from dedupe_lab.workflows.grouped_rows import GroupedRows, Keep, group_rows
 
 if TYPE_CHECKING:
     import pandas
@@ -27,14 +26,32 @@ if TYPE_CHECKING:
 class Deduplication:
     """What `ingest` into an empty store would decide. `decisions` holds each record's latest.
 
-    `notices` name the files that gave no record, such as the log of a run that passed.
+    `notices` name the files that gave no record, such as the log of a run that passed. If there is another set, its
+    records come first in `_records`, and have no decisions.
     """
 
     _engine: Engine = field(repr=False)
     _records: Sequence[Record] = field(repr=False)
     _decided: Sequence[Decision] = field(repr=False)
     _rejects: Sequence[Reject] = field(repr=False)
+    _rows: GroupedRows = field(repr=False)
     notices: tuple[str, ...] = ()
+
+    def with_groups(self) -> Any:
+        """Your own rows in their order, with `group_id`, `is_first` and `reason`. Rows set aside have no group.
+
+        A frame or a dataset comes back as what it was, a Series as a frame, and anything else as a pandas frame. If you
+        have a column of one of those names, it stays, and the new one starts with `dedupe_`.
+        """
+        return as_frame(self._rows.with_groups())
+
+    def unique(self, keep: Keep = "first") -> Any:
+        """Your own rows in their order, with one of each group. Rows that were set aside are no repeats, and stay.
+
+        Args:
+            keep: The `first` of a group, the one with the `longest` text, or the most `central` in meaning.
+        """
+        return as_frame(self._rows.unique(keep))
 
     @cached_property
     def decisions(self) -> Table:
@@ -67,6 +84,8 @@ class Deduplication:
 
     def _placed(self, record_id: str) -> Placed:
         decision = next((d for d in reversed(self._decided) if d.record_id == str(record_id)), None)
+        others = enumerate(self._records[: len(self._records) - len(self._decided)], 1)
+        decision = decision or next((_in_other_set(*one) for one in others if one[1].id == str(record_id)), None)
         if decision is None:
             raise InputError(f'there is no record "{record_id}"')
         return Placed((decision.seq, self._records[decision.seq - 1]), decision, self._engine.policy, decision.group_id)
@@ -78,7 +97,7 @@ class Deduplication:
         return self.decisions.to_pandas()
 
     def __repr__(self) -> str:
-        counts = f"{len(self._records):,} records in {len(self.groups):,} groups, {len(self._rejects):,} rows set aside"
+        counts = f"{len(self._decided):,} records in {len(self.groups):,} groups, {len(self._rejects):,} rows set aside"
         return f"{counts}, {counted(len(self.notices), 'notice')}" if self.notices else counts
 
     def _repr_html_(self) -> str:
@@ -92,13 +111,15 @@ def rejects_table(rejects: Sequence[Reject]) -> Table:
 
 def warn_of(rejects: Sequence[Reject | str]) -> None:
     if rejects:
-        log.warning("rows_set_aside", count=len(rejects), first=str(rejects[0]))
+        said = f"{counted(len(rejects), 'row')} set aside. The first: {rejects[0]}"
+        log.warning("rows_set_aside", count=len(rejects), first=str(rejects[0]), message=said)
 
 
-def deduplicate(source: Source, settings: Settings) -> Deduplication:
-    reader = RecordReader(settings)
-    kind, records, rejects = read_records(source, settings, reader)
-    warn_of(rejects)
-    engine = Engine(choose_policy(kind, settings), settings)
-    decided = engine.decide(engine.items_of(records))
-    return Deduplication(engine, records, decided, rejects, tuple(map(str, reader.notices)))
+def _in_other_set(seq: int, record: Record) -> Decision:
+    return Decision(seq, record.id, record.revision, "created", new_group_id(record), "a record of the other set")
+
+
+def deduplicate(source: Source, settings: Settings, against: Source = None) -> Deduplication:
+    rows, notices = group_rows(source, settings, against)
+    warn_of(rows.rejects)
+    return Deduplication(rows.engine, [*rows.others, *rows.whole.records], rows.decided, rows.rejects, rows, notices)

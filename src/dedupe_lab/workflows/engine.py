@@ -1,24 +1,34 @@
 """A policy, with the kind and the models that it names."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache, partial
 from typing import Any
 
 from dedupe_lab.core.errors import InputError
+from dedupe_lab.core.machine import collecting_between_batches
 from dedupe_lab.core.messages import tell
 from dedupe_lab.core.model import Decision, Record, digest
+from dedupe_lab.core.progress import progress
 from dedupe_lab.core.settings import Settings
 from dedupe_lab.embedding.embedder import open_embedder
+from dedupe_lab.embedding.static import static_folder
 from dedupe_lab.kinds.base import Kind
 from dedupe_lab.kinds.registry import kind_named
 from dedupe_lab.matching import pipeline
-from dedupe_lab.matching.items import Item, Queued, prepare
+from dedupe_lab.matching.items import Item, Queued, embed_available
 from dedupe_lab.matching.judges import Judges, RuleFindings, Verify
 from dedupe_lab.matching.opinions import OpinionBook
+from dedupe_lab.matching.parsing import parse_record
 from dedupe_lab.matching.policy import Policy
+from dedupe_lab.matching.two_sets import decide_against
 from dedupe_lab.text.normalize import shorten
 from dedupe_lab.text.secrets import is_secret_field
+from dedupe_lab.workflows.batches import Batches
 from dedupe_lab.workflows.judges.choosing import open_consultant
+
+_STATIC_COMMIT_SIZE = 4000
+# A judge is slow, so its batches are small, and a run that is killed loses little.
+_JUDGED_AT_ONCE = 100
 
 
 class Engine:
@@ -40,19 +50,49 @@ class Engine:
     def judges(self, findings: RuleFindings | None = None) -> Judges:
         return Judges(self.kind, partial(open_verifier, device=self.settings.device), self.consultant, findings)
 
+    @property
+    def commit_size(self) -> int:
+        """A static model gets through a thousand records so fast that committing them would take much of the time."""
+        size = self.settings.commit_size or (
+            _STATIC_COMMIT_SIZE if static_folder(self.policy.model) else pipeline.BATCH
+        )
+        return min(size, _JUDGED_AT_ONCE) if self.consultant else size
+
     def prepare(self, queued: Sequence[Queued]) -> list[Item]:
-        return prepare(queued, self.kind, self.policy, self.embedder)
+        profiles = [parse_record(record, self.kind, self.policy) for _, record in queued]
+        items, outage = embed_available(queued, profiles, self.kind, self.embedder)
+        if outage:
+            raise outage
+        return items
 
     def items_of(self, records: Sequence[Record]) -> list[Item]:
         """A whole source, in order."""
-        check_equal_fields(self.policy.equal_fields, self.kind, {name for r in records for name in r.metadata})
-        items = self.prepare(list(enumerate(records, 1)))
-        for item in (item for item in items if item.refusal):
-            tell(f"{item.record.id} was compared with nothing, since {item.refusal}")
-        return items
+        return list(self.stream(records, "Embedding"))
 
-    def decide(self, items: Sequence[Item]) -> list[Decision]:
+    def stream(self, records: Sequence[Record], doing: str, first: int = 1) -> Iterator[Item]:
+        """A whole source, in order, counted from `first`. The next batch is prepared while the caller uses this one."""
+        check_equal_fields(self.policy.equal_fields, self.kind, {name for r in records for name in r.metadata})
+        size = max(pipeline.BATCH, self.embedder.texts_per_call if self.settings.scheduler else 0)
+        starts = list(reversed(range(0, len(records), size)))
+        with Batches() as batches, progress(doing) as advance, collecting_between_batches() as collect:
+            while starts or batches.next:
+                while starts and batches.has_room:
+                    start = starts.pop()
+                    queued = list(enumerate(records[start : start + size], first + start))
+                    batches.add(queued, len(records) - start, self.kind, self.policy, self.embedder)
+                if (batch := batches.take()).outage:
+                    raise batch.outage
+                for item in (item for item in batch.items if item.refusal):
+                    tell(f"{item.record.id} was compared with nothing, since {item.refusal}")
+                yield from batch.items
+                collect()
+                advance(len(batch.items), batch.left)
+
+    def decide(self, items: Iterable[Item]) -> list[Decision]:
         return pipeline.decide(items, self.judges(), self.policy)
+
+    def decide_against(self, items: Iterable[Item], others: Sequence[Item]) -> list[Decision]:
+        return decide_against(items, others, self.judges(), self.policy)
 
 
 def check_equal_fields(names: Iterable[str], kind: Kind[Any], other_fields: Collection[str]) -> None:

@@ -9,6 +9,7 @@ from tempfile import TemporaryFile
 
 from dedupe_lab.core.errors import StoreError
 from dedupe_lab.core.messages import option
+from dedupe_lab.core.progress import counting, progress
 from dedupe_lab.core.settings import Settings
 from dedupe_lab.sources.readers import Source
 from dedupe_lab.sources.records import RecordReader
@@ -56,7 +57,7 @@ def ingesting(
             f"there is no store at {database.name}, so every record would look new. Restore it, or leave out "
             f"{option('require_existing_store')} to start afresh"
         )
-    with spooled(iter(rows)) as batches:
+    with spooled(counting(rows, "Reading", "rows")) as (count, batches):
         if reader.kind and not database.exists():
             # A policy that cannot be used must not leave an empty store behind.
             policy = Engine(choose_policy(reader.kind, settings), settings).policy
@@ -68,21 +69,26 @@ def ingesting(
         if reader.kind:
             intake.expect(reader.kind, reader.field_names or None)
         intake.notices += reader.notices
-        for batch in batches:
-            intake.add(batch)
+        with progress("Queueing", "rows") as advance:
+            for batch in batches:
+                intake.add(batch)
+                advance(len(batch), count := count - len(batch))
         yield intake
 
 
 @contextmanager
-def spooled(rows: Iterator[Parsed]) -> Iterator[Iterator[list[Parsed]]]:
-    """Reads to the end first, so that a file that turns out unreadable changes nothing. The rows wait on disk."""
+def spooled(rows: Iterator[Parsed]) -> Iterator[tuple[int, Iterator[list[Parsed]]]]:
+    """Reads to the end first, so that a file that turns out unreadable changes nothing. The rows wait on disk.
+
+    Gives their number, and their batches.
+    """
     with TemporaryFile() as spool:
         count = 0
         while batch := list(islice(rows, _ROWS_PER_WRITE)):
             pickle.dump(batch, spool)
-            count += 1
+            count += len(batch)
         spool.seek(0)
-        yield (pickle.load(spool) for _ in range(count))
+        yield count, (pickle.load(spool) for _ in range(0, count, _ROWS_PER_WRITE))
 
 
 def _copy_with_index(database: Database) -> Database:

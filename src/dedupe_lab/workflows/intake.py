@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from dedupe_lab.core.logs import log
+from dedupe_lab.core.logs import log, log_each
 from dedupe_lab.core.model import Record, Reject
 from dedupe_lab.core.settings import Settings
 from dedupe_lab.core.tables import OneRow
@@ -113,9 +113,9 @@ class Intake:
         self._count_set_aside(bad)
 
     def _count_set_aside(self, bad: Sequence[Reject]) -> None:
-        for reject in bad:
-            log.info("row_set_aside", source=reject.source, row=reject.row, field=reject.field, reason=reject.reason)
         self._set_aside += len(bad)
+        rows = ({"source": one.source, "row": one.row, "field": one.field, "reason": one.reason} for one in bad)
+        log_each("row_set_aside", rows, self._set_aside)
         self._problems += map(str, bad[: _REJECTS_KEPT - len(self._problems)])
 
     def _count_decided(self, seqs: range, refused: Sequence[Reject]) -> None:

@@ -14,17 +14,22 @@ from dedupe_lab.core.files import reading
 from dedupe_lab.core.logs import log
 from dedupe_lab.core.messages import option
 from dedupe_lab.core.outputs import Writer
-from dedupe_lab.core.settings import DEFAULT_MODEL, OWN_RULES, Settings
+from dedupe_lab.core.settings import BUILTIN_POLICIES, DEFAULT_MODEL, FAST_MODEL, OWN_RULES, Settings
 from dedupe_lab.embedding import adapters
 from dedupe_lab.embedding.encoder import model_name
 from dedupe_lab.embedding.identity import model_checksum
+from dedupe_lab.embedding.static import static_folder
 from dedupe_lab.kinds.base import Kind
 from dedupe_lab.kinds.registry import kind_named
-from dedupe_lab.matching.policy import POLICY_FORMAT, RULES, UNRELIABLE, Judge, Policy, builtin_policy, check_fit
+from dedupe_lab.matching.policy import POLICY_FORMAT, UNRELIABLE, Judge, Policy, builtin_policy, check_fit
 from dedupe_lab.workflows.judges.choosing import judge_name
 
 _GUARDED_ONLY = (*OWN_RULES, "judge")
 _WEIGHTS = "adapter_weights"
+# For prose, chosen on the held-out families. Under these bars, too few of a static model's links are right to be shown.
+# More candidates changed next to no decision.
+_STATIC_BARS = {"link_threshold": 0.75, "min_similarity": 0.7, "candidates": 4}
+_FAST_BARS = {"threshold": 0.8, "link_threshold": 0.65, "min_similarity": 0.6, "candidates": 4}
 
 
 class _PolicyFile(Policy):
@@ -36,12 +41,14 @@ class _PolicyFile(Policy):
 def choose_policy(kind: Kind[Any], settings: Settings, stored: Policy | None = None) -> Policy:
     """The policy that the settings ask for. What they leave out comes from the store's policy, or the defaults."""
     named = settings.policy.strip() if settings.policy else None
-    saved = read_policy(Path(named)) if named and named.lower() not in RULES else None
+    saved = read_policy(Path(named)) if named and _is_file(named) else None
     policy = saved or (stored if named is None else None) or _builtin((named or "guarded").lower(), kind, stored)
     given = _overrides(settings, policy)
     # A model that is named is used as it is, unless it is the one that a store or a policy file already has.
     if "model" in given and not ((saved or stored) and given["model"] == policy.model):
         given |= {"adapter": None, "resting_adapter": None, "trained_on": None}
+    if not saved and given.get("model", policy.model) != policy.model:
+        policy = _with_bars_for(given["model"], policy, kind, policy.model)
     policy = check_fit(policy.changed(**given), kind)
     policy = policy.as_run(kind, model_checksum(policy.model))
     if saved and _is_outdated(saved, policy) and not (stored and stored.id == policy.id):
@@ -55,15 +62,34 @@ def choose_policy(kind: Kind[Any], settings: Settings, stored: Policy | None = N
     return policy
 
 
-def _builtin(rule: str, kind: Kind[Any], stored: Policy | None) -> Policy:
-    """A store keeps its encoder when it goes to another built-in policy."""
-    policy = builtin_policy(rule, kind, stored.model if stored else DEFAULT_MODEL)
+def _is_file(named: str) -> bool:
+    """Before there was a fast policy, that name could only mean a file."""
+    return named.lower() not in BUILTIN_POLICIES or (named.lower() == "fast" and Path(named).is_file())
+
+
+def _builtin(name: str, kind: Kind[Any], stored: Policy | None) -> Policy:
+    """A store keeps its encoder when it goes to another built-in policy, unless that is the fast one."""
+    policy = builtin_policy(name, kind, stored.model if stored else DEFAULT_MODEL)
+    policy = _with_bars_for(policy.model, policy, kind, DEFAULT_MODEL)
     if stored is None:
         return with_default_adapter(policy, kind)
-    kept = stored.adapter or stored.resting_adapter
+    kept = stored.adapter or stored.resting_adapter if policy.model == stored.model else None
     return (
-        policy.changed(adapter=kept, judge=stored.judge) if rule == "guarded" else policy.changed(resting_adapter=kept)
+        policy.changed(resting_adapter=kept) if name == "cosine" else policy.changed(adapter=kept, judge=stored.judge)
     )
+
+
+def _with_bars_for(model: str, policy: Policy, kind: Kind[Any], earlier_model: str) -> Policy:
+    """The built-in bars follow the model. Those that a user or a calibration set stay."""
+    if policy.rule == "cosine" or policy.calibration or policy.scorer or not kind.defaults.is_tuned:
+        return policy
+    before, now = (_bars(one, kind) for one in (earlier_model, model))
+    return policy.changed(**{name: now[name] for name in now if getattr(policy, name) == before[name]})
+
+
+def _bars(model: str, kind: Kind[Any]) -> dict[str, float]:
+    own = {name: getattr(kind.defaults, name) for name in _FAST_BARS}
+    return _FAST_BARS if model == FAST_MODEL else own | _STATIC_BARS if static_folder(model) else own
 
 
 def with_default_adapter(policy: Policy, kind: Kind[Any]) -> Policy:
@@ -104,7 +130,7 @@ def _warn_once(event: str, message: str) -> None:
 def read_policy(path: Path) -> Policy:
     """A bound that was measured for another policy, as after an edit by hand, is left out."""
     if not path.exists():
-        raise InputError(f'policy "{path}" is not guarded, cosine or a file that exists')
+        raise InputError(f'policy "{path}" is not guarded, fast, cosine or a file that exists')
     with reading(path):
         text = path.read_text("utf-8-sig")
     try:

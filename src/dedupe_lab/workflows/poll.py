@@ -109,7 +109,7 @@ def _read_file(path: Path, log_folder: Path | None, intake: Intake, settings: Se
     reader, expected = RecordReader(settings), intake.kind()
     readable = False
     try:
-        with spooled(reader.read_member(path, log_folder) if log_folder else reader.read(path)) as batches:
+        with spooled(reader.read_member(path, log_folder) if log_folder else reader.read(path)) as (_, batches):
             intake.notices += reader.notices
             if reader.kind and expected not in (None, reader.kind):
                 raise InputError(f"holds {reader.kind.name} records, unlike the store")

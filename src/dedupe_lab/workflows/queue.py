@@ -3,37 +3,30 @@
 import json
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from concurrent.futures import Future
+from functools import partial
 from statistics import fmean
 from typing import NamedTuple
 
 from dedupe_lab.core.errors import ServiceUnavailable
 from dedupe_lab.core.logs import log, log_each
+from dedupe_lab.core.machine import collecting_between_batches, sharing_cores
 from dedupe_lab.core.model import Decision, Reject, suggestion_id
+from dedupe_lab.core.progress import progress
 from dedupe_lab.matching.archive import Member
 from dedupe_lab.matching.candidates import CandidateSearch
-from dedupe_lab.matching.items import Item, Queued, prepare_available
+from dedupe_lab.matching.items import Item
 from dedupe_lab.matching.pipeline import judge, settle
 from dedupe_lab.store import decisions, policies, records, rejects
 from dedupe_lab.store.archive import StoreArchive, stored_dimensions
 from dedupe_lab.store.database import Database, Session
 from dedupe_lab.store.opinions import StoredOpinions
+from dedupe_lab.workflows.batches import Batch, Batches, vectors_of
 from dedupe_lab.workflows.engine import Engine
 
 OnBatch = Callable[[Sequence[Decision], int], None]
 # Hears the places in the queue that this worker decided, and the records among them that could not be embedded.
 OnWritten = Callable[[range, Sequence[Reject]], None]
-# A judge is slow, so its batches are small, and a run that is killed loses little.
-_JUDGED_AT_ONCE = 100
-
-
-@dataclass(frozen=True)
-class _Batch:
-    items: list[Item]
-    outage: ServiceUnavailable | None
-    texts_embedded: int
-    left: int
 
 
 class _Committed(NamedTuple):
@@ -55,27 +48,39 @@ class QueueWorker:
     def drain(self, on_batch: OnBatch | None = None, stop: Callable[[], bool] = bool) -> ServiceUnavailable | None:
         """Decide what is queued. An outage is returned, and leaves the rest queued.
 
-        The next batch is prepared on another thread while this one is decided. `on_batch` hears how many are left.
+        `on_batch` hears how many are left. Once `stop` is true, no batch is begun.
         """
         outage = None
-        with ThreadPoolExecutor(1) as helper:
-            upcoming = self._start(helper)
-            while upcoming:
+        with (
+            Batches() as batches,
+            sharing_cores(),
+            progress("Deciding") as advance,
+            collecting_between_batches() as collect,
+        ):
+            self._fill(batches, from_head=True)
+            total = 0
+            while batches.next:
                 started = time.perf_counter()
                 self._archive.index.catch_up()
-                batch = upcoming.result()
-                upcoming = None if batch.outage or stop() else self._start(helper, batch.items[-1].seq)
-                decided, unanswered, unjudged = self._commit(batch.items)
+                batch = batches.take()
+                if batch.outage or stop():
+                    batches.forget()
+                else:
+                    self._fill(batches)
+                decided, unanswered, unjudged = self._commit(batch.items, batches.next)
                 outage, left = unanswered or batch.outage, batch.left + unjudged
                 if decided:
-                    self._log(decided, batch.texts_embedded, time.perf_counter() - started)
+                    total += len(decided)
+                    self._log(decided, total + left, batch.texts_embedded, time.perf_counter() - started)
+                collect()
+                advance(len(decided or ()), left)
                 if on_batch:
                     on_batch(decided or [], left)
                 if outage:
                     log.error(f"{'judge' if unanswered else 'embedding'}_unavailable", error=str(outage), queued=left)
-                    upcoming = None
-                elif decided is None:
-                    upcoming = self._start(helper)
+                    break
+                if decided is None:
+                    self._fill(batches, from_head=True)
         self._archive.index.save()
         return outage
 
@@ -83,18 +88,17 @@ class QueueWorker:
         if self._engine.consultant:
             self._engine.consultant.calls = 0
 
-    def _start(self, helper: ThreadPoolExecutor, after: int | None = None) -> Future[_Batch] | None:
-        """Start preparing the batch that follows `after`, or else the head of the queue. None if there is none."""
+    def _fill(self, batches: Batches, from_head: bool = False) -> None:
         with self._database.session() as session:
-            if after is None:
+            if from_head:
+                batches.forget()
                 self._follow_store(session)
-            engine, first = self._engine, max(after or 0, records.decided_through(session))
-            size = engine.settings.commit_size
-            queued = records.between(
-                session, engine.kind.name, first, first + (min(size, _JUDGED_AT_ONCE) if engine.consultant else size)
-            )
-            waiting = session.last_number("records") - first
-        return helper.submit(_prepare, engine, queued, waiting) if queued else None
+            engine = self._engine
+            while batches.has_room:
+                first = max(batches.through, records.decided_through(session))
+                if not (queued := records.between(session, engine.kind.name, first, first + engine.commit_size)):
+                    return
+                batches.add(queued, session.last_number("records") - first, engine.kind, engine.policy, engine.embedder)
 
     def _follow_store(self, session: Session) -> None:
         """Another process may have switched the policy, or derived the vectors again."""
@@ -105,7 +109,7 @@ class QueueWorker:
             self._archive = StoreArchive(self._database, self._engine.kind, self._engine.policy)
         self._engine.embedder.dimensions = stored_dimensions(session) or self._engine.embedder.dimensions
 
-    def _commit(self, items: list[Item]) -> _Committed:
+    def _commit(self, items: list[Item], upcoming: Future[Batch] | None) -> _Committed:
         """The store is locked to look up candidates, and again to write. If it changed in between, the batch is decided
         again, and the judges remember the pairs that they have seen.
         """
@@ -120,6 +124,8 @@ class QueueWorker:
                 search = CandidateSearch(items, policy, self._archive)
                 earlier, known = self._archive.groups_of(search.archived)
             shortlists, members = search.run()
+            if upcoming:
+                self._archive.search_ahead(partial(vectors_of, upcoming), members)
             known |= {item.seq: item for item in items}
             arrivals = judge(shortlists, judges, policy)
             decided, outage = settle(arrivals, earlier, known, self._archive.members_of, judges, policy)
@@ -138,8 +144,8 @@ class QueueWorker:
             with self._database.session(write=True) as session:
                 if _state(session) != self._state or _latest(session) != latest:
                     return False
-                self._archive.add(members)
                 decisions.record(session, decided, "ingest", self._engine.policy.id)
+                self._archive.add(members)
                 rejects.set_aside(session, refused)
             return True
         except BaseException:
@@ -147,12 +153,12 @@ class QueueWorker:
             self._state = None
             raise
 
-    def _log(self, decided: Sequence[Decision], texts_embedded: int, seconds: float) -> None:
+    def _log(self, decided: Sequence[Decision], in_run: int, texts_embedded: int, seconds: float) -> None:
         suggests = self._engine.kind.makes_suggestions
-        log_each(
-            "decision", (d.row() | ({"suggestion_id": suggestion_id(d.group_id)} if suggests else {}) for d in decided)
-        )
-        log_each("join", ({"group_id": join.group_id, "reason": join.reason} for d in decided for join in d.joins))
+        rows = (d.row() | ({"suggestion_id": suggestion_id(d.group_id)} if suggests else {}) for d in decided)
+        log_each("decision", rows, in_run)
+        joins = (join for decision in decided for join in decision.joins)
+        log_each("join", ({"group_id": join.group_id, "reason": join.reason} for join in joins), in_run)
         merges = sum(decision.match is not None for decision in decided)
         similarities = [decision.similarity for decision in decided if decision.similarity is not None]
         log.info(
@@ -165,12 +171,6 @@ class QueueWorker:
             texts_embedded=texts_embedded,
             duration_seconds=round(seconds, 3),
         )
-
-
-def _prepare(engine: Engine, queued: Sequence[Queued], waiting: int) -> _Batch:
-    before = engine.embedder.texts_encoded
-    items, outage = prepare_available(queued, engine.kind, engine.policy, engine.embedder)
-    return _Batch(items, outage, engine.embedder.texts_encoded - before, waiting - len(items))
 
 
 def _as_reject(item: Item) -> Reject:

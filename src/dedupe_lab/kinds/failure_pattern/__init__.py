@@ -36,6 +36,10 @@ class FailurePattern(Kind[Pattern]):
     equal_fields = ("failure_type",)
     makes_suggestions = True
 
+    @property
+    def scores_by_cosine(self) -> bool:
+        return type(self).compare is FailurePattern.compare
+
     def default_id(self, fields: Mapping[str, Any], content_hash: str) -> str:
         return f"{fields['source_trace_id']}-{content_hash[:8]}"
 

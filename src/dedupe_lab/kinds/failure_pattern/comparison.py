@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from dedupe_lab.core.model import Conflict, Evidence
@@ -18,14 +19,17 @@ _ANOTHER_STORY = 0.5
 _JOINED_CHARACTERS = 1000
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Pattern:
     """`subject` is what says what happened: the trigger, with its descriptions if it is too short to."""
 
     trigger: Passage
     descriptions: Mapping[str, Passage]
     subject: Passage
-    synonyms: frozenset[str]
+
+    @cached_property
+    def synonyms(self) -> frozenset[str]:
+        return self.trigger.wording.synonyms.union(*(one.wording.synonyms for one in self.descriptions.values()))
 
 
 def read_pattern(fields: Mapping[str, Any], style: Style | None) -> Pattern:
@@ -38,8 +42,7 @@ def read_pattern(fields: Mapping[str, Any], style: Style | None) -> Pattern:
             text[:_JOINED_CHARACTERS].rstrip(".") + "." for text in (fields["trigger_condition"], *texts.values())
         ]
         subject = read_passage(" ".join(sentences), style)
-    synonyms = trigger.wording.synonyms.union(*(passage.wording.synonyms for passage in descriptions.values()))
-    return Pattern(trigger, descriptions, subject, synonyms)
+    return Pattern(trigger, descriptions, subject)
 
 
 def compare_patterns(ours: Pattern, theirs: Pattern, similarity: float) -> Evidence:

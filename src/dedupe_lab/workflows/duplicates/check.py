@@ -1,7 +1,7 @@
 """Finds a suite's duplicates, and what else a tester could fold together."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from dedupe_lab.core.model import Decision, Match
 from dedupe_lab.core.settings import Settings
@@ -20,16 +20,24 @@ from dedupe_lab.workflows.engine import Engine
 from dedupe_lab.workflows.policies import choose_policy
 
 
-def find_duplicates(suite: Suite, settings: Settings, baseline: Baseline, with_advice: bool) -> Findings:
+def find_duplicates(
+    suite: Suite, settings: Settings, baseline: Baseline, with_advice: bool, against: Suite | None = None
+) -> Findings:
+    """Within the suite or, if there is one to check it `against`, only between the two."""
     silencing = tag_names([settings.silence_tag]) if suite.kind.name == "test_case" else None
-    records = [one for one in suite.records if not (silencing and silencing & tag_names(one.fields["tags"]))]
+    records, others = (
+        [one for one in given if not (silencing and silencing & tag_names(one.fields["tags"]))]
+        for given in (suite.records, against.records if against else ())
+    )
     engine = Engine(choose_policy(suite.kind, settings), settings)
-    items = engine.items_of(records) if records else []
-    decided = decide_remembering(engine, items)
+    items = engine.items_of(others) if others else []
+    own = _kept_in(items, engine.stream(records, "Deciding", len(others) + 1) if records else ())
+    decided = engine.decide_against(own, items.copy()) if against else decide_remembering(engine, own)
     members = defaultdict(list)
     for decision, record in zip(decided, records, strict=True):
-        members[decision.group_id].append(record)
-    groups = [group for group in members.values() if len(group) > 1]
+        if decision.match or not against:
+            members[decision.group_id].append(record)
+    groups = [group for group in members.values() if against or len(group) > 1]
     new = {record.key for group in groups for record in baseline.unaccepted(group)}
 
     def finding(name: str, decision: Decision, match: Match) -> Finding:
@@ -51,9 +59,15 @@ def find_duplicates(suite: Suite, settings: Settings, baseline: Baseline, with_a
     found = [finding("duplicate", one, one.match) for one in merged if one.match]
     links = [finding("possible", one, link) for one in decided for link in one.links]
     found += sorted(links, key=lambda link: (-(link.likelihood or 0), -(link.score or 0)))
-    if with_advice and suite.kind.name == "test_case":
+    if with_advice and not against and suite.kind.name == "test_case":
         found += _advice(items, decided)
-    return Findings(found, groups, suite, engine.policy, len(suite.records) - len(records))
+    return Findings(found, groups, suite, engine.policy, len(suite.records) - len(records), against)
+
+
+def _kept_in(kept: list[Item], items: Iterable[Item]) -> Iterator[Item]:
+    for item in items:
+        kept.append(item)
+        yield item
 
 
 def _reason(match: Match, item: Item) -> str:

@@ -6,7 +6,7 @@ from itertools import groupby, takewhile
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from dedupe_lab.core.model import Record, score_text
+from dedupe_lab.core.model import Record, Reject, score_text
 from dedupe_lab.core.tables import Table, counted
 from dedupe_lab.kinds.base import Kind
 from dedupe_lab.kinds.test_case.alignment import line_up
@@ -106,13 +106,18 @@ def folder_of(record: Record) -> str:
 
 @dataclass(frozen=True)
 class Findings:
-    """`silenced` counts the scenarios that a tag left out."""
+    """`silenced` counts the scenarios that a tag left out. `against` is the other set, in a check of two."""
 
     found: Sequence[Finding] = field(repr=False)
     groups: Sequence[Sequence[Record]] = field(repr=False)
     suite: Suite = field(repr=False)
     policy: Policy
     silenced: int = 0
+    against: Suite | None = field(default=None, repr=False)
+
+    @property
+    def rejects(self) -> list[Reject]:
+        return [*self.suite.rejects, *(self.against.rejects if self.against else ())]
 
     def table(self, with_advice: bool = True) -> Table:
         shown = (one for one in self.found if with_advice or one.finding not in ADVICE)
@@ -139,9 +144,11 @@ class Findings:
     def summary(self) -> str:
         duplicates = len(self.of("duplicate"))
         accepted = duplicates - len(self.unaccepted)
+        against = f" against {len(self.against.records):,} others" if self.against else ""
+        groups = "" if self.against else f" in {counted(len(self.groups), 'group')}"
         sentences = [
-            f"{counted(len(self.suite.records), 'record')}: {counted(duplicates, 'duplicate')} in "
-            f"{counted(len(self.groups), 'group')}{f' ({accepted:,} accepted)' if accepted else ''}, and "
+            f"{counted(len(self.suite.records), 'record')}{against}: {counted(duplicates, 'duplicate')}{groups}"
+            f"{f' ({accepted:,} accepted)' if accepted else ''}, and "
             f"{counted(len(self.of('possible')), 'possible duplicate')}."
         ]
         outlines, contained = len(self.grouped("outline")), len(self.of("contained"))

@@ -1,11 +1,12 @@
 """Decides a suite, comparing only the pairs that no earlier check has compared."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from dedupe_lab.core.json_cache import JsonCache
 from dedupe_lab.core.model import Conflict, Decision, Evidence, digest
+from dedupe_lab.core.progress import counting
 from dedupe_lab.matching import pipeline
 from dedupe_lab.matching.items import Item
 from dedupe_lab.version import __version__
@@ -15,11 +16,12 @@ from dedupe_lab.workflows.engine import Engine
 _KEY_LENGTH = 20
 
 
-def decide_remembering(engine: Engine, items: Sequence[Item]) -> list[Decision]:
+def decide_remembering(engine: Engine, items: Iterable[Item]) -> list[Decision]:
     policy = engine.policy
     # Other kinds compare as fast as a cache is read, and a calibrated scorer needs the signals that are not kept.
     if engine.kind.name != "test_case" or policy.rule == "cosine" or policy.scorer:
         return engine.decide(items)
+    items = list(items)
     cache, stamp = JsonCache(engine.settings.cache_dir, "comparisons"), digest(__version__, policy.id)[:_KEY_LENGTH]
     contents = {item.content[:_KEY_LENGTH]: item.content for item in items}
     entries = cache.get([stamp + key for key in contents])
@@ -30,7 +32,7 @@ def decide_remembering(engine: Engine, items: Sequence[Item]) -> list[Decision]:
         if theirs in contents
     }
     known = len(findings)
-    decided = pipeline.decide(items, engine.judges(findings), policy)
+    decided = pipeline.decide(counting(items, "Comparing", "scenarios"), engine.judges(findings), policy)
     new: defaultdict[str, dict[str, Any]] = defaultdict(dict)
     for (ours, theirs), evidence in list(findings.items())[known:]:
         may_link = evidence.score >= policy.link_floor

@@ -10,6 +10,7 @@ from typing import Any
 
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.json_cache import JsonCache
+from dedupe_lab.core.messages import option
 from dedupe_lab.core.model import Record, Reject, digest
 from dedupe_lab.core.settings import Settings
 from dedupe_lab.kinds.base import Kind
@@ -54,6 +55,17 @@ def read_suite(source: Source, settings: Settings) -> Suite:
     if len(paths) > 1:
         return Suite(name, kind, records, rejects, partial(_checksum_of, records))
     return Suite(corpus.name, kind, records, rejects, corpus.checksum)
+
+
+def read_other_set(source: Source, kind: Kind[Any], settings: Settings) -> Suite:
+    """The records that others of this kind are checked against."""
+    others = read_suite(source, settings)
+    if others.kind is not kind:
+        raise InputError(
+            f"{option('against')} gives {others.kind.name} records, and the source {kind.name} records; both must be "
+            "of one kind"
+        )
+    return others
 
 
 def _feature_file(path: Path) -> list[Path]:

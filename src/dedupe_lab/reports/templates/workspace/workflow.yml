@@ -22,8 +22,6 @@ permissions:
   contents: read
 
 env:
-  # pip caches the hnswlib that it builds, and the next runner may have another processor.
-  HNSWLIB_NO_NATIVE: "1"
   RECORDS: data/raw/failure_patterns.jsonl
   DATASET: data/eval/failure_patterns
 

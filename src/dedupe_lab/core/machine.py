@@ -1,0 +1,47 @@
+"""How long runs use the machine's cores and memory."""
+
+import gc
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+_SWITCH_SECONDS = 0.0002
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def sharing_cores() -> Iterator[None]:
+    """For a thread of Python beside one that calls NumPy.
+
+    NumPy's own threads spin while they wait for each other, so they leave a core free. After each call, their caller
+    must wait for Python's lock, which would take longer than the call.
+    """
+    from threadpoolctl import ThreadpoolController
+
+    pools, interval = ThreadpoolController().select(user_api="blas"), sys.getswitchinterval()
+    allowed = min([usable_cores() - 1, *(pool["num_threads"] for pool in pools.info())])
+    sys.setswitchinterval(min(interval, _SWITCH_SECONDS))
+    try:
+        with pools.limit(limits=max(1, allowed)):
+            yield
+    finally:
+        sys.setswitchinterval(interval)
+
+
+@contextmanager
+def collecting_between_batches() -> Iterator[Callable[[], object]]:
+    """Yields the function to call after each batch.
+
+    Python's collector would walk all the records in memory again and again, which takes a seventh of a run.
+    """
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield lambda: was_enabled and gc.collect(0)
+    finally:
+        if was_enabled:
+            gc.enable()
