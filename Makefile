@@ -37,13 +37,14 @@ scenario-models: $(VENV)/.lab
 	OMP_NUM_THREADS=1 $(BIN)/python training/fit_chances.py "$(DATA)"
 
 bench: $(VENV)/.bench
-	@test -n "$(DATA)" || { echo "usage: make bench DATA=FOLDER [LOGS=FOLDER]"; exit 2; }
+	@test -n "$(DATA)" || { echo "usage: make bench DATA=FOLDER [LOGS=FOLDER] [STATIC=FOLDER]"; exit 2; }
 	$(BIN)/python benchmarks/accuracy.py "$(DATA)"
+	$(BIN)/python benchmarks/accuracy.py "$(DATA)" --policy fast --no-peers
 	$(BIN)/python benchmarks/tuning.py "$(DATA)"
 	$(BIN)/python benchmarks/calibration.py "$(DATA)"
 	$(BIN)/python benchmarks/search.py "$(DATA)"
 	$(BIN)/python benchmarks/suites.py "$(DATA)"
-	$(BIN)/python benchmarks/speed.py "$(DATA)"
+	$(BIN)/python benchmarks/speed.py "$(DATA)" $(if $(STATIC),--static "$(STATIC)")
 	$(BIN)/python benchmarks/logs.py $(if $(LOGS),"$(LOGS)")
 	$(BIN)/python benchmarks/kills.py "$(DATA)"
 

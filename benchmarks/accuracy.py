@@ -60,18 +60,19 @@ def brief(rates: MergeRates) -> str:
     return f"{rates.false_merge_rate.shown} / {rates.merge_recall.shown}"
 
 
-def server_logs() -> list[Study]:
+def server_logs(policy: str | None = None) -> list[Study]:
     """One study for each system."""
     studies = []
     for lines in polars.read_parquet(HERE / "server_logs.parquet").partition_by("system"):
-        study = open_study(lines.select("id", "text"))
+        study = open_study(lines.select("id", "text"), policy=policy)
         studies.append(Study(replace(study.dataset, groups=dict(lines.select("id", "group").rows())), study.settings))
     return studies
 
 
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.add_argument("--no-peers", action="store_true", help="measure the default policy alone")
+    arguments.add_argument("--no-peers", action="store_true", help="measure our policy alone")
+    arguments.add_argument("--policy", help="measure this policy in the place of the default")
     options = arguments.parse_args()
 
     def row(name: str, studies: list[Study]) -> None:
@@ -82,11 +83,11 @@ def main() -> None:
 
     peers = [] if options.no_peers else ["cosine: false / recall", "SemHash: false / recall"]
     print_row("Data", "False merges (95%)", "Merge recall", "Surfaced recall", "Link precision", *peers, header=True)
-    row("Server log lines", server_logs())
+    row("Server log lines", server_logs(options.policy))
     for pools, mark in ((UNSEEN, ""), (STUDIED, ", studied")):
         for name, patterns in pools.items():
             if paths := [path for pattern in patterns for path in folders(options.data, pattern)]:
-                row(name + mark, [open_study(path) for path in paths])
+                row(name + mark, [open_study(path, policy=options.policy) for path in paths])
 
 
 if __name__ == "__main__":

@@ -1,24 +1,33 @@
-"""What the speed benchmark compares with, each as a whole process: `semhash FILE` or `encoder FILE`."""
+"""What the speed benchmark compares with, each as a whole process: `semhash FILE [STATIC_MODEL]` or `encoder FILE`."""
 
 import json
 import sys
+import time
 from pathlib import Path
 
 
 def main() -> None:
-    peer, path = sys.argv[1:]
+    peer, path, *static = sys.argv[1:]
     texts = json.loads(Path(path).read_text())
     if peer == "semhash":
         from semhash import SemHash
-        from sentence_transformers import SentenceTransformer
 
-        SemHash.from_records(texts, model=SentenceTransformer("all-MiniLM-L6-v2")).self_deduplicate()
+        if static:
+            from model2vec import StaticModel
+
+            model = StaticModel.from_pretrained(static[0])
+        else:
+            from sentence_transformers import SentenceTransformer
+
+            model = SentenceTransformer("all-MiniLM-L6-v2")
+        SemHash.from_records(texts, model=model).self_deduplicate()
     else:
-        import time
+        from dedupe_lab.core.settings import DEFAULT_MODEL
+        from dedupe_lab.embedding import adapters
+        from dedupe_lab.embedding.encoder import load_local_encoder
 
-        from dedupe_lab.embedding.onnx import OnnxEncoder
-
-        encoder, started = OnnxEncoder(), time.perf_counter()
+        encoder = load_local_encoder(DEFAULT_MODEL, adapter=adapters.bytes_of(adapters.default_adapter()))
+        started = time.perf_counter()
         encoder.encode(texts)
         Path(path).with_suffix(".seconds").write_text(str(time.perf_counter() - started))
 

@@ -1,4 +1,4 @@
-"""Speed with the default policy, counting the store and the logs. Ratios are taken side by side in one run."""
+"""Speed of whole processes, counting the store and the logs. Ratios are taken side by side in one run."""
 
 import json
 import random
@@ -17,11 +17,12 @@ from common import COMMAND, HERE, Run, parser, print_row, timed
 
 import dedupe_lab as dl
 from dedupe_lab.core.resources import bundled
+from dedupe_lab.embedding.static import SHIPPED_FOLDER, StaticEncoder
 from dedupe_lab.evaluation.study import open_study
 from dedupe_lab.matching.index import NeighbourIndex
 
-LARGE = 100_000
-PARTS = ("peer", "scale", "storm", "recall", "search", "reuse")
+MEDIUM, LARGE, MILLION = 50_000, 100_000, 1_000_000
+PARTS = ("peer", "static", "million", "storm", "recall", "search", "reuse")
 
 
 def write(path: Path, rows: Iterable[dict]) -> Path:
@@ -48,13 +49,19 @@ def seconds_of(work: Callable[[], object]) -> float:
 
 
 class Bench:
-    def __init__(self, data: Path, scratch: Path, cache: Path) -> None:
-        self.data, self.scratch, self.cache = data, scratch, cache
+    def __init__(self, data: Path, scratch: Path, cache: Path, models: list[Path], rounds: int) -> None:
+        self.data, self.scratch, self.cache, self.models, self.rounds = data, scratch, cache, models, rounds
         self.hadoop = open_study(data / "patterns-gitbugs-hadoop")
 
-    def ingest(self, source: Path, store: str, cache: Path | None = None) -> Run:
+    def ingest(self, source: Path, store: str, cache: Path | None = None, *flags: object) -> Run:
         return timed(
-            *COMMAND, "ingest", source, "--store", self.scratch / store, DEDUPE_LAB_CACHE_DIR=cache or self.cache
+            *COMMAND,
+            "ingest",
+            source,
+            "--store",
+            self.scratch / store,
+            *flags,
+            DEDUPE_LAB_CACHE_DIR=cache or self.cache,
         )
 
     def spliced_titles(self, count: int) -> list[str]:
@@ -72,25 +79,21 @@ class Bench:
             texts[" ".join(word for part in parts for word in part)] = None
         return list(texts)
 
-    def embedded(self, path: Path) -> np.ndarray:
-        """Also fills the cache, so that the timed runs do everything but embedding."""
-        study = open_study(path, cache_dir=self.cache)
-        texts = dict.fromkeys(study.kind.profile(record, 1, None).text for record in study.dataset.records)
-        return study.engine.embedder.embed(list(texts)).vectors
-
     def peer(self) -> None:
         kind, records, source = self.hadoop.kind, self.hadoop.dataset.records, self.data / "patterns-gitbugs-hadoop"
         plain, masked = self.scratch / "plain.json", self.scratch / "masked.json"
         plain.write_text(json.dumps([kind.canonical_text(record, 1) for record in records]))
         masked.write_text(json.dumps(list({kind.profile(record, 1, None).text for record in records})))
         rounds = []
-        for turn in range(3):
+        for turn in range(self.rounds):
             theirs = timed(sys.executable, HERE / "peers.py", "semhash", plain)
             cold, warm = (self.ingest(source, f"{name}{turn}.duckdb", self.scratch / f"cache{turn}") for name in "cw")
-            timed(sys.executable, HERE / "peers.py", "encoder", masked)
-            bare = float(masked.with_suffix(".seconds").read_text())
-            rounds.append((theirs.seconds, cold.seconds, warm.seconds, bare, theirs.megabytes, cold.megabytes))
-        theirs, cold, warm, bare, their_memory, memory = map(median, zip(*rounds, strict=True))
+            bare = timed(sys.executable, HERE / "peers.py", "encoder", masked).seconds
+            encoding = float(masked.with_suffix(".seconds").read_text())
+            rounds.append(
+                (theirs.seconds, cold.seconds, warm.seconds, bare, encoding, theirs.megabytes, cold.megabytes)
+            )
+        theirs, cold, warm, bare, encoding, their_memory, memory = map(median, zip(*rounds, strict=True))
         print_row(
             "Cold ingest against SemHash",
             f"{theirs / cold:.2f} times as fast ({cold:.1f} s, {theirs:.1f} s); {memory:.0f} MB against "
@@ -98,27 +101,50 @@ class Bench:
         )
         print_row(
             "Against the bare encoder",
-            f"{bare / cold:.0%} of its throughput ({len(json.loads(masked.read_text())) / bare:.0f} texts a second)",
+            f"{bare / cold:.0%} of its throughput as a process ({bare:.1f} s), and {encoding / cold:.0%} of that of its "
+            f"encoding alone ({len(json.loads(masked.read_text())) / encoding:.0f} texts a second)",
         )
         print_row("Warm cache against SemHash", f"{theirs / warm:.1f} times as fast ({warm:.1f} s)")
         print_row("`--help`", f"{median(timed(*COMMAND, '--help').seconds for _ in range(7)):.2f} s")
 
-    def scale(self) -> None:
-        texts = self.spliced_titles(LARGE + 20)
-        small, large = (write(self.scratch / f"{size}.jsonl", patterns(texts[:size])) for size in (LARGE // 10, LARGE))
-        # In another process: a child's peak memory starts from its parent's.
-        timed(sys.executable, __file__, self.data, "--cache", self.cache, "--embed", large)
-        few, many = self.ingest(small, "small.duckdb"), self.ingest(large, "large.duckdb")
-        size = sum(path.stat().st_size for path in self.scratch.glob("large.duckdb*")) / 1e6
+    def static(self) -> None:
+        texts, plain = self.spliced_titles(MEDIUM), self.scratch / "medium.json"
+        plain.write_text(json.dumps(texts))
+        source = write(self.scratch / "medium.jsonl", ({"id": f"r{at}", "text": text} for at, text in enumerate(texts)))
+        for folder in (SHIPPED_FOLDER, *self.models):
+            flags = ("--policy", "fast") if folder == SHIPPED_FOLDER else ("--model", folder)
+            rounds = []
+            for _ in range(self.rounds):
+                theirs = timed(sys.executable, HERE / "peers.py", "semhash", plain, folder)
+                ours = self.ingest(source, f"{uuid.uuid4()}.duckdb", self.scratch / "empty", *flags)
+                rounds.append((ours.seconds, theirs.seconds, ours.megabytes, theirs.megabytes))
+            ours, theirs, memory, their_memory = map(median, zip(*rounds, strict=True))
+            print_row(
+                f"50,000 texts on {folder.name}, against SemHash on it",
+                f"{ours / theirs:.2f} times its time ({ours:.1f} s, {theirs:.1f} s); {memory:.0f} MB against "
+                f"{their_memory:.0f} MB",
+            )
+
+    def million(self) -> None:
+        texts, source = self.spliced_titles(MILLION + 100), self.scratch / "part.jsonl"
+
+        def add(start: int, count: int) -> Run:
+            write(source, patterns(texts[start : start + count], f"r{start}-"))
+            return self.ingest(source, "large.duckdb", self.scratch / "empty", "--policy", "fast")
+
+        runs = []
+        for start in range(0, MILLION, LARGE):
+            runs.append(add(start, LARGE))
+            print(f"{start + LARGE:,} records: {runs[-1]}", file=sys.stderr)
+        size = sum(path.stat().st_size for path in self.scratch.glob("large.duckdb*")) / 1e9
         print_row(
-            "Everything but embedding, 100,000 records",
-            f"{LARGE / many.seconds:.0f} a second; {many.seconds / few.seconds / 10:.2f} times the cost per record at "
-            f"10,000; {many.megabytes:.0f} MB of memory, {size:.0f} MB on disk",
+            "A million records under the fast policy, in ten ingests",
+            f"{sum(run.seconds for run in runs) / 60:.0f} minutes; the last 100,000 cost "
+            f"{runs[-1].seconds / runs[0].seconds:.2f} times the first ({runs[-1].seconds:.0f} s, {runs[0].seconds:.0f} "
+            f"s); {max(run.megabytes for run in runs):.0f} MB of memory, {size:.1f} GB on disk",
         )
-        added = self.ingest(
-            write(self.scratch / "20.jsonl", patterns(texts[LARGE:], "new")), "large.duckdb", self.scratch / "empty"
-        )
-        print_row("Adding 20 records to that store", f"{added.seconds:.2f} s")
+        added = median(add(start, 20).seconds for start in range(MILLION, MILLION + 100, 20))
+        print_row("Adding 20 records to that store", f"{added:.2f} s")
         store = dl.open_store(self.scratch / "large.duckdb")
 
         def page(**query: object) -> float:
@@ -130,6 +156,7 @@ class Bench:
             f"{max(page(**query) for query in asked):.0f} ms for the slowest of four filters and orders; "
             f"{page(with_possible_duplicates=True):.0f} ms for those with possible duplicates",
         )
+        print_row("Invariants that it breaks", sum(not row["holds"] for row in store.check()))
 
     def storm(self) -> None:
         chance = random.Random(0)
@@ -155,7 +182,7 @@ class Bench:
         )
 
     def recall(self) -> None:
-        vectors = self.embedded(write(self.scratch / "recall.jsonl", patterns(self.spliced_titles(LARGE + 3000))))
+        vectors = StaticEncoder(SHIPPED_FOLDER).encode(self.spliced_titles(LARGE + 3000)).vectors
         stored, queries = vectors[:LARGE], vectors[LARGE:]
         index = NeighbourIndex()
         index.add(range(LARGE), stored)
@@ -167,7 +194,7 @@ class Bench:
                 wanted = set(top[cosines[top] >= floor].tolist())
                 count[:] = count[0] + len(wanted & set(proposed)), count[1] + len(wanted)
         said = (f"{found / wanted:.4f} of {wanted:,} at {floor} or above" for floor, (found, wanted) in counts.items())
-        print_row("hnswlib's recall of the ten nearest, 100,000 vectors", "; ".join(said))
+        print_row("The graph's recall of the ten nearest, 100,000 vectors", "; ".join(said))
 
     def search(self) -> None:
         command = (*COMMAND, "search", self.data / "bdd-sylius")
@@ -203,14 +230,15 @@ class Bench:
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--only", choices=PARTS, action="append", help="run this part; repeatable")
-    arguments.add_argument("--cache", type=Path, help="keep the embeddings of the large runs in this folder")
-    arguments.add_argument("--embed", type=Path, help="only fill that cache from this records file")
+    arguments.add_argument("--static", type=Path, action="append", help="also compare on this model2vec folder")
+    arguments.add_argument("--rounds", type=int, default=3, help="of each comparison; the medians count")
+    arguments.add_argument("--cache", type=Path, help="keep the embeddings for search and reuse in this folder")
+    arguments.add_argument("--scratch", type=Path, help="keep the stores in this new folder")
     options = arguments.parse_args()
     with TemporaryDirectory() as scratch:
-        bench = Bench(options.data, Path(scratch), options.cache or Path(scratch, "cache"))
-        if options.embed:
-            bench.embedded(options.embed)
-            return
+        folder = options.scratch or Path(scratch, "work")
+        folder.mkdir()
+        bench = Bench(options.data, folder, options.cache or folder / "cache", options.static or [], options.rounds)
         print_row("Work", "Measured", header=True)
         for part in options.only or PARTS:
             getattr(bench, part)()
