@@ -101,8 +101,8 @@ class Bench:
         )
         print_row(
             "Against the bare encoder",
-            f"{bare / cold:.0%} of its throughput as a process ({bare:.1f} s), and {encoding / cold:.0%} of that of its "
-            f"encoding alone ({len(json.loads(masked.read_text())) / encoding:.0f} texts a second)",
+            f"{bare / cold:.0%} of its throughput as a process ({bare:.1f} s), and {encoding / cold:.0%} of that of "
+            f"its encoding alone ({len(json.loads(masked.read_text())) / encoding:.0f} texts a second)",
         )
         print_row("Warm cache against SemHash", f"{theirs / warm:.1f} times as fast ({warm:.1f} s)")
         print_row("`--help`", f"{median(timed(*COMMAND, '--help').seconds for _ in range(7)):.2f} s")
@@ -140,8 +140,8 @@ class Bench:
         print_row(
             "A million records under the fast policy, in ten ingests",
             f"{sum(run.seconds for run in runs) / 60:.0f} minutes; the last 100,000 cost "
-            f"{runs[-1].seconds / runs[0].seconds:.2f} times the first ({runs[-1].seconds:.0f} s, {runs[0].seconds:.0f} "
-            f"s); {max(run.megabytes for run in runs):.0f} MB of memory, {size:.1f} GB on disk",
+            f"{runs[-1].seconds / runs[0].seconds:.2f} times the first ({runs[-1].seconds:.0f} s, "
+            f"{runs[0].seconds:.0f} s); {max(run.megabytes for run in runs):.0f} MB of memory, {size:.1f} GB on disk",
         )
         added = median(add(start, 20).seconds for start in range(MILLION, MILLION + 100, 20))
         print_row("Adding 20 records to that store", f"{added:.2f} s")
