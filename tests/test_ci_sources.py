@@ -12,11 +12,11 @@ from samples import outside, pattern, write_jsonl
 
 import dedupe_lab as dl
 from dedupe_lab.core.settings import load_settings
-from dedupe_lab.sources.whole import read_records
+from dedupe_lab.sources.whole import read_whole
 
 
 def read(source, **settings):
-    return read_records(source, load_settings(**settings))[1]
+    return read_whole(source, load_settings(**settings)).records
 
 
 def ids(source, **settings):

@@ -32,7 +32,7 @@ def test_flags_beat_variables_which_beat_the_file(cli, monkeypatch):
         ("ingest p.jsonl", "name a store"),
         ("ingest absent.csv --store new.duckdb", "absent.csv: no such file"),
         ("ingest p.jsonl --store new.duckdb --threshold 85", "threshold"),
-        ("ingest p.jsonl --store new.duckdb --policy strict", "not guarded, cosine or a file"),
+        ("ingest p.jsonl --store new.duckdb --policy strict", "not guarded, fast, cosine or a file"),
         ("ingest p.jsonl --store new.duckdb --policy p.jsonl", "not a policy file"),
         ("ingest p.jsonl --store new.duckdb --require-existing-store", "every record would look new"),
         ("ingest p.jsonl --store p.jsonl", "not a dedupe-lab store"),

@@ -8,6 +8,8 @@ import shutil
 import subprocess
 import sys
 import termios
+import threading
+import time
 from pathlib import Path
 
 import nbformat
@@ -17,10 +19,12 @@ import pytest
 from samples import broken_invariants, sample_patterns, write_jsonl
 
 import dedupe_lab as dl
+from dedupe_lab.core.machine import sharing_cores
 from dedupe_lab.kinds.failure_pattern import FailurePattern
 from dedupe_lab.matching.exact import Labelled, exact_search
 from dedupe_lab.store import duck
 from dedupe_lab.workflows import parsers
+from dedupe_lab.workflows.queue import QueueWorker
 
 RECORDS = sample_patterns()
 SHOWN = ("group_id", "status", "severity", "trace_count", "record_count", "recurrences", "possible_duplicates")
@@ -124,7 +128,7 @@ def test_the_search_in_blocks_finds_the_nearest_that_each_query_may_see(size):
 
 
 @pytest.mark.parametrize("breaks", [False, True])
-def test_other_processes_parse_as_this_one_does_and_their_death_costs_nothing(breaks, monkeypatch):
+def test_other_processes_parse_as_this_one_does_and_this_one_does_if_they_fail(breaks, monkeypatch):
     expected, parsed_here, parse = dl.deduplicate(RECORDS, policy="fast").decisions, [], parsers.parse_record
     monkeypatch.setattr(parsers, "WORTH_A_PROCESS", 1)
     monkeypatch.setattr(parsers, "usable_cores", lambda: 3)
@@ -143,12 +147,60 @@ def test_judging_only_what_matters_changes_no_merge_and_no_link(settings, monkey
     def decide():
         compared.clear()
         decisions = dl.deduplicate(RECORDS, **settings).decisions
+        # The reason for a new group names no conflict with a record that was too far off to be compared.
         return decisions.select(*(name for name in decisions.columns if name != "reason")), len(compared)
 
     lazily, few = decide()
     monkeypatch.setattr(FailurePattern, "scores_by_cosine", False)
     eagerly, many = decide()
     assert lazily == eagerly and few < many
+
+
+def test_an_interrupted_run_leaves_the_process_as_it_was(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("dedupe_lab.matching.pipeline.settle", interrupt)
+    threads = {*threading.enumerate()}
+    # A notebook keeps the traceback, as this does.
+    with pytest.raises(KeyboardInterrupt) as kept:
+        dl.deduplicate(RECORDS, policy="fast")
+    assert kept.tb and gc.isenabled() and len({*threading.enumerate()} - threads) <= 1
+
+
+def test_runs_that_overlap_restore_the_process():
+    before, first, second = sys.getswitchinterval(), sharing_cores(), sharing_cores()
+    for run in (first, second):
+        run.__enter__()
+    assert sys.getswitchinterval() < before
+    for run in (first, second):
+        run.__exit__(None, None, None)
+    assert sys.getswitchinterval() == before
+
+
+def test_a_batch_that_is_decided_again_does_not_hold_the_store_while_the_next_is_embedded(monkeypatch):
+    refused, could_read, write = threading.Event(), [], QueueWorker._write
+
+    class Waiting:
+        revision = "1"
+
+        def encode(self, texts):
+            if texts == ["third"]:
+                refused.wait()
+                time.sleep(0.5)
+                could_read.append(len(dl.open_store("s.duckdb", lock_timeout=3).suggestions()))
+            return np.eye(3)[[["first", "second", "third"].index(text) for text in texts]]
+
+    dl.ingest(["first"], "s.duckdb", model=Waiting(), policy="cosine")
+    monkeypatch.setattr(QueueWorker, "_write", lambda *given: write(*given) if refused.is_set() else refused.set())
+    assert dl.ingest(["second", "third"], "s.duckdb", model=Waiting(), commit_size=1).created == 2 and could_read
+
+
+def test_a_small_store_drops_an_index_file_that_it_cannot_use():
+    ingest(RECORDS[:5], "s.duckdb")
+    Path("s.duckdb.hnsw").write_bytes(b"another format")
+    ingest(RECORDS[:10], "s.duckdb")
+    assert not Path("s.duckdb.hnsw").exists()
 
 
 def many_texts(count):

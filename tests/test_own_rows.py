@@ -2,6 +2,7 @@
 
 import csv
 import json
+import sqlite3
 from datetime import date
 from decimal import Decimal
 from pathlib import Path
@@ -43,7 +44,7 @@ def test_a_pandas_frame_keeps_its_index_order_types_and_nulls():
         index=pd.MultiIndex.from_tuples([(9, "x"), (9, "x"), (2, "y"), (1, "z")]),
     )
     before, result = frame.copy(), dl.deduplicate(frame, text_columns="Body Text")
-    frame.sort_index(inplace=True)
+    frame.iloc[0, 0] = None
     grouped = result.with_groups()
     assert_frame_equal(grouped.drop(columns=ADDED), before)
     assert shape(grouped.group_id) == [0, 1, None, 0]
@@ -206,3 +207,89 @@ def test_a_leak_fails_a_check_until_it_is_accepted(cli):
 def test_two_sets_must_be_of_one_kind():
     with pytest.raises(dl.DedupeLabError, match="failure_pattern records, and the source text records"):
         dl.duplicates(TEST, against=DATA / "raw" / "failure_patterns.jsonl")
+
+
+def test_a_pattern_after_against_is_refused_since_its_other_files_would_be_sources(cli):
+    for name in ("test", "train-0", "train-1"):
+        write_jsonl(f"{name}.jsonl", TEST)
+    for command in (["duplicates"], ["deduplicate", "--out", "clean.csv"]):
+        run = cli(*command, "test.jsonl", "--against", "train-0.jsonl", "train-1.jsonl")
+        assert run.status == 2 and "--against before each file" in run.err
+
+
+def test_two_sets_that_use_the_same_ids_are_told_apart():
+    result = dl.deduplicate(TEST, against=TRAIN)
+    assert result.with_groups().reason[3].startswith("merged with 0 in the other set at 1.000")
+    assert result.explain("3", "0").together and not result.explain("0", "0").together
+    rows = [{"id": "1", "text": SLOW, "team": team} for team in "ab"]
+    apart = dl.deduplicate(rows[:1], against=rows[1:], equal_fields="team")
+    assert len(apart.unique()) == 1 and not apart.explain("1", "1").together
+
+
+def test_a_row_with_no_id_is_named_by_its_place_and_a_fault_by_its_set():
+    assert dl.deduplicate([OTHER, SLOW, SLOW]).with_groups().reason[2].startswith("merged with row 2 at 1.000")
+    result = dl.deduplicate([SLOW], against=[None, SLOW])
+    assert result.with_groups().reason[0].startswith("merged with row 2 in the other set at")
+    assert result.rejects.column("source") == ["other records"] and list(result.unique().columns) == ["text"]
+    with pytest.raises(dl.DedupeLabError, match=r"`against`: .*no records"):
+        dl.deduplicate([SLOW], against=[])
+
+
+PASSAGE = (
+    "The old mill stands on the river and was built by the family that owned the valley. It ground wheat for the town "
+    "until the flood came, and then it was turned into a school for the children of the farmers who lived there."
+)
+
+
+@pytest.mark.parametrize("policy", ["guarded", "fast"])
+@pytest.mark.parametrize(
+    ("short", "groups"),
+    [
+        (["Who built the mill?", "What did the mill grind?", "When was the mill built?"], [0, 1, 2]),
+        (["yes", "no"], [0, 1]),
+        (["Who built the mill?", "And who built the mill"], [0, 0]),
+    ],
+)
+def test_a_long_shared_column_does_not_outweigh_a_short_one(policy, short, groups):
+    frame = pd.DataFrame({"passage": PASSAGE, "short": short})
+    assert (
+        shape(dl.deduplicate(frame, text_columns=["passage", "short"], policy=policy).with_groups().group_id) == groups
+    )
+
+
+def test_a_text_column_that_is_also_an_equal_field_is_named():
+    with pytest.raises(dl.DedupeLabError, match="take it out of `text_columns`"):
+        dl.deduplicate([{"a": SLOW, "b": OTHER}], text_columns=["a", "b"], equal_fields="b")
+
+
+def test_a_text_file_holds_a_text_on_each_line_once_the_kind_is_named(cli):
+    Path("lines.txt").write_bytes(f"\ufeff{SLOW}\r\n\r\n{OTHER}\r\n{SLOW}".encode())
+    assert "give --kind text" in cli("duplicates", "lines.txt").err
+    cli("deduplicate", "lines.txt", "--kind", "text", "--unique", "--out", "out.jsonl")
+    assert read_jsonl("out.jsonl") == [{"text": SLOW}, {"text": OTHER}]
+
+
+def test_floats_numbered_columns_and_a_named_index_come_back_as_they_were(cli):
+    assert dl.deduplicate([{"text": SLOW, "x": 1.0, "n": 1}]).unique().dtypes.tolist()[1:] == ["Float64", "Int64"]
+    frame = pd.DataFrame([[SLOW, 7]], index=pd.Index(["g"], name="group_id"))
+    assert list(dl.deduplicate(frame, text_columns=0).with_groups()) == [0, 1, "dedupe_group_id", "is_first", "reason"]
+    pl.DataFrame({"text": [SLOW], "x": [float("-inf")]}).write_parquet("in.parquet")
+    cli("deduplicate", "in.parquet", "--unique", "--out", "out.csv")
+    assert pd.read_csv("out.csv").x[0] == float("-inf")
+
+
+def test_a_dataset_that_gives_its_rows_as_frames_is_read():
+    from datasets import Dataset
+
+    assert len(dl.deduplicate(Dataset.from_dict({"text": TEXTS}).with_format("pandas")).unique()) == 3
+
+
+def test_a_users_encoder_runs_on_the_thread_that_made_it():
+    class InDatabase:
+        revision, database = "1", sqlite3.connect(":memory:")
+
+        def encode(self, texts):
+            return [self.database.execute("SELECT 1, 0").fetchone() for _ in texts]
+
+    assert len(dl.deduplicate(["a", "b"], model=InDatabase(), policy="cosine").unique()) == 1
+    InDatabase.database.close()

@@ -10,7 +10,7 @@ from samples import DATA, FEATURES, LEAK, outside, pattern, read_jsonl, write_js
 import dedupe_lab as dl
 from dedupe_lab.core.settings import load_settings
 from dedupe_lab.sources.rows import MAX_NESTING
-from dedupe_lab.sources.whole import read_records
+from dedupe_lab.sources.whole import read_whole
 
 ROWS = [pattern("007", "Café price, stale", severity="high"), pattern("008", 'It said "no"', severity="low")]
 HEADER = "id,failure_type,trigger_condition,source_trace_id,severity"
@@ -18,7 +18,7 @@ CSV = f'{HEADER}\n007,hallucination,"Café price, stale",t-007,high\n008,halluci
 
 
 def read(source, **settings):
-    _, records, rejects = read_records(source, load_settings(**settings))
+    _, records, rejects, _ = read_whole(source, load_settings(**settings))
     assert not rejects
     return [(record.id, record.fields) for record in records]
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, BadParameter, Option, Typer
 
 from dedupe_lab.cli import output
-from dedupe_lab.cli.options import POLICY, READING, Against, Flags, Force, Format, as_source, takes
+from dedupe_lab.cli.options import POLICY, READING, Against, Flags, Force, Format, as_source, other_set, takes
 
 if TYPE_CHECKING:
     from dedupe_lab.workflows.duplicates.findings import Findings
@@ -46,7 +46,7 @@ def duplicates(
 
     if accept and not baseline:
         raise BadParameter("name the file to write with --baseline", param_hint="--accept")
-    settings = load_settings(**flags)
+    settings, other = load_settings(**flags), other_set(against, sources)
     accepted = read_baseline(baseline) if baseline and not accept else Baseline()
     read = files_of([*sources, *(against or ())], settings) if html or accept else []
     if html:
@@ -59,7 +59,7 @@ def duplicates(
         baselines.check(baseline)
     suite = read_suite(as_source(sources), settings)
     shows_advice = bool(html) or form not in ("jsonl", "csv") if advice is None else advice
-    others = read_other_set(as_source(against), suite.kind, settings) if against else None
+    others = read_other_set(other, suite.kind, settings) if other else None
     findings = find_duplicates(suite, settings, accepted, shows_advice, others)
     _print_findings(findings, form, bool(advice))
     if html:

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option, Typer
 
 from dedupe_lab.cli import output
-from dedupe_lab.cli.options import POLICY, READING, Against, Flags, Force, as_source, takes
+from dedupe_lab.cli.options import POLICY, READING, Against, Flags, Force, as_source, other_set, takes
 
 app = Typer()
 
@@ -32,11 +32,11 @@ def deduplicate(
     from dedupe_lab.workflows.grouped_rows import group_rows
     from dedupe_lab.workflows.row_files import check_output, write_rows
 
-    settings = load_settings(**flags)
+    settings, others = load_settings(**flags), other_set(against, sources)
     read = files_of([*sources, *(against or ())], settings)
     writer = Writer("deduplicate", force=force, sources=read, consulted=settings.files)
     check_output(out, writer)
-    rows, _ = group_rows(as_source(sources), settings, as_source(against) if against else None)
+    rows, _ = group_rows(as_source(sources), settings, others)
     written = rows.unique(keep or "first") if unique or keep else rows.with_groups()
     write_rows(written, rows.own.names, out, writer)
     output.report_reading()

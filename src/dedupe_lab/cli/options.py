@@ -8,7 +8,7 @@ from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from typer import Exit, Option
+from typer import BadParameter, Exit, Option
 
 Format = Annotated[Literal["table", "jsonl", "csv"], Option("--format", help="How to print the result.")]
 Actor = Annotated[str | None, Option(help="Who is acting. Default: the system user.")]
@@ -40,7 +40,7 @@ _SETTINGS: dict[str, Any] = {
     "device": Annotated[str | None, Option(help="cpu, or a torch device such as cuda.")],
     "scheduler": Annotated[str | None, Option(help="Address of a Dask scheduler to embed on.")],
     "text_style": Annotated[
-        str | None, Option(help="machine (only twins merge), prose (merge by meaning), or auto (the default).")
+        str | None, Option(help="machine (merge word for word), prose (by meaning), or auto (the default).")
     ],
     "incidental_patterns": Annotated[
         list[str] | None, Option("--incidental-pattern", help="A regular expression for text to ignore. Repeatable.")
@@ -90,6 +90,17 @@ POLICY = ("policy", "threshold", "text_version", *OWN_RULES, *JUDGE, *MODEL)
 def as_source(sources: list[str]) -> str | list[Path]:
     """A store's address is no path."""
     return sources[0] if len(sources) == 1 else list(map(Path, sources))
+
+
+def other_set(against: list[str] | None, sources: list[str]) -> str | list[Path] | None:
+    """A shell turns `--against train-*.csv` into one file of the other set, and sources that would hide its leaks."""
+    if against and len(sources) > 1:
+        raise BadParameter(
+            f"it takes one path, so {len(sources)} are left as sources. Give one file or folder as the source, and "
+            "for the other set a folder, or --against before each file",
+            param_hint="--against",
+        )
+    return as_source(against) if against else None
 
 
 def takes(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:

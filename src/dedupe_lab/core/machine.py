@@ -5,8 +5,10 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from threading import Lock
 
 _SWITCH_SECONDS = 0.0002
+_changing_settings = Lock()
 
 
 def usable_cores() -> int:
@@ -20,16 +22,22 @@ def sharing_cores() -> Iterator[None]:
     NumPy's own threads spin while they wait for each other, so they leave a core free. After each call, their caller
     must wait for Python's lock, which would take longer than the call.
     """
-    from threadpoolctl import ThreadpoolController
-
-    pools, interval = ThreadpoolController().select(user_api="blas"), sys.getswitchinterval()
-    allowed = min([usable_cores() - 1, *(pool["num_threads"] for pool in pools.info())])
-    sys.setswitchinterval(min(interval, _SWITCH_SECONDS))
+    # The settings are the process's, so of runs in several threads, one at a time changes and restores them.
+    if not _changing_settings.acquire(blocking=False):
+        yield
+        return
+    interval = sys.getswitchinterval()
     try:
+        from threadpoolctl import ThreadpoolController
+
+        pools = ThreadpoolController().select(user_api="blas")
+        allowed = min([usable_cores() - 1, *(pool["num_threads"] for pool in pools.info())])
+        sys.setswitchinterval(min(interval, _SWITCH_SECONDS))
         with pools.limit(limits=max(1, allowed)):
             yield
     finally:
         sys.setswitchinterval(interval)
+        _changing_settings.release()
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import codecs
 import getpass
 import os
 import tomllib
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -25,6 +26,13 @@ def _names(given: Any) -> Any:
     """One name or pattern needs no list around it, and an empty one stands for none."""
     listed = [given] if isinstance(given, str) else given
     return [name for name in listed if name != ""] if isinstance(listed, list | tuple) else listed
+
+
+def _column_names(given: Any) -> Any:
+    """A frame that was read with no header has numbers for names."""
+    if isinstance(given, list | tuple):
+        return list(map(_column_names, given))
+    return str(given) if isinstance(given, int) else given
 
 
 def _file_names(given: Any) -> Any:
@@ -125,8 +133,8 @@ class Settings(BaseSettings):
     equal_fields: Names | None = None
 
     kind: str | None = None
-    text_columns: Names = ()
-    id_column: str | None = None
+    text_columns: Annotated[Names, BeforeValidator(_column_names)] = ()
+    id_column: Annotated[str | None, BeforeValidator(_column_names)] = None
     encoding: str = "utf-8-sig"
     records_path: str | None = None
     field_paths: Annotated[dict[str, str], BeforeValidator(_paths)] = {}
@@ -211,9 +219,9 @@ def load_settings(**flags: Any) -> Settings:
         first = error.errors()[0]
         name = ".".join(map(str, first["loc"]))
         if first["type"] == "extra_forbidden":
-            raise InputError(
-                f'"{name}" is not a setting; the settings are {", ".join(Settings.model_fields)}'
-            ) from None
+            close = get_close_matches(name, Settings.model_fields, 1, 0.7)
+            hint = f'did you mean "{close[0]}"?' if close else f"the settings are {', '.join(Settings.model_fields)}"
+            raise InputError(f'"{name}" is not a setting; {hint}') from None
         if first["type"] == "value_error" and name in (*OWN_RULES, "field_paths"):
             raise InputError(f"setting {name}: {first['ctx']['error']}") from None
         raise InputError(f"setting {name} = {first['input']!r}: {first['msg'].lower()}") from None

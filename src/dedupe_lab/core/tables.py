@@ -213,15 +213,15 @@ def _csv_cell(value: Any) -> Any:
     if value is None or isinstance(value, int | float):
         return value
     text = _json_value(value) if isinstance(value, datetime) else printable(as_cell(value))
-    return guarded(text)
+    return formula_safe(text)
 
 
-def guarded(text: str) -> str:
+def formula_safe(text: str) -> str:
     """An apostrophe keeps a spreadsheet from running the cell."""
     return f"'{text}" if _FORMULA.match(text) else text
 
 
-def unguarded(cell: str) -> str:
+def without_apostrophe(cell: str) -> str:
     """A cell of our own CSV, without the apostrophe that kept a spreadsheet from running it."""
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
 

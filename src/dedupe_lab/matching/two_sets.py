@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from dedupe_lab.core.model import Decision, new_group_id
+from dedupe_lab.core.model import Decision, Record, new_group_id
 from dedupe_lab.matching.archive import Member, MemoryArchive
 from dedupe_lab.matching.candidates import CandidateSearch
 from dedupe_lab.matching.items import Item
@@ -23,13 +23,21 @@ def decide_against(items: Iterable[Item], others: Sequence[Item], judges: Judges
     decisions = []
     for batch in in_batches(items):
         shortlists, _ = CandidateSearch(batch, policy, archive).run(within_batch=False)
-        arrivals = [replace(one, may_join_groups=False) for one in judge(shortlists, judges.fresh(), policy)]
+        arrivals = [
+            replace(arrival, alone=_apart_from(groups, arrival.alone, item.record), may_join_groups=False)
+            for arrival, item in zip(judge(shortlists, judges.fresh(), policy), batch, strict=True)
+        ]
         known.update((item.seq, item) for item in batch)
         decided, outage = settle(arrivals, groups, known, lambda _: {}, judges, policy)
         if outage:
             raise outage
         decisions += decided
     return decisions
+
+
+def _apart_from(groups: Groups, alone: Decision, record: Record) -> Decision:
+    """A record may have the key of one in the other set, and still not merge with it."""
+    return replace(alone, group_id=new_group_id(record, 1)) if alone.group_id in groups.founder_of else alone
 
 
 def _members(items: Sequence[Item]) -> list[Member]:

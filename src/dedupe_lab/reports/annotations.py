@@ -17,7 +17,7 @@ _IN_SARIF = str.maketrans({"\\": "\\\\", "[": "\\[", "]": "\\]", "{": "{{", "}":
 
 
 def _message(finding: Finding, findings: Findings) -> str:
-    heading, action = FINDINGS[finding.finding]
+    heading, action = findings.headings[finding.finding]
     path, line = place_of(finding.theirs)
     other = f'"{findings.suite.kind.title(finding.theirs)}" ({path}:{line})'
     return printable(
@@ -33,7 +33,7 @@ def github_annotations(findings: Findings) -> Iterator[str]:
         path, line = place_of(finding.ours)
         properties = f"file={printable(path).translate(_IN_PROPERTY)},line={line},title={FINDINGS[finding.finding][0]}"
         yield f"::{level} {properties}::{_message(finding, findings).translate(_IN_MESSAGE)}"
-    for reject in findings.suite.rejects:
+    for reject in findings.rejects:
         place = f"file={printable(reject.source).translate(_IN_PROPERTY)},line={max(reject.row, 1)}"
         yield f"::error {place},title=Set aside::{printable(reject.reason).translate(_IN_MESSAGE)}"
 
@@ -42,7 +42,7 @@ def sarif(findings: Findings) -> dict[str, Any]:
     """Accepted duplicates are left out, since GitHub shows a suppressed result like any other."""
     rules = [
         {"id": name, "shortDescription": {"text": heading}, "help": {"text": action}}
-        for name, (heading, action) in FINDINGS.items()
+        for name, (heading, action) in findings.headings.items()
     ]
     results = [
         {

@@ -14,7 +14,6 @@ from dedupe_lab.reports.pages import page_title, provenance, write_page
 from dedupe_lab.text.diff import marked
 from dedupe_lab.workflows.deduplicate import rejects_table
 from dedupe_lab.workflows.duplicates.findings import (
-    FINDINGS,
     Finding,
     Findings,
     folder_of,
@@ -64,7 +63,7 @@ def write_duplicates(path: Path, findings: Findings, writer: Writer) -> None:
         name=title,
         has_two_sets=bool(findings.against),
         answer=Answer(findings.summary(), [Tile(label, f"{count:,}") for label, count in counts.items()]),
-        sections=[(_SECTIONS[name], FINDINGS[name][1], cards[name], len(groups[name])) for name in groups],
+        sections=[(_SECTIONS[name], findings.headings[name][1], cards[name], len(groups[name])) for name in groups],
         filters={facet: {choice: at for at, choice in enumerate(some)} for facet, some in choices.items() if some},
         phrases=similar_phrases(suite).html(_MOST_CARDS) if is_suite else None,
         rejects=rejects_table(findings.rejects),

@@ -34,7 +34,7 @@ def as_text(findings: Findings) -> str:
 
 def _told(group: Sequence[Finding], findings: Findings) -> Iterator[str]:
     first, kind = group[0], findings.suite.kind
-    heading, action = FINDINGS[first.finding]
+    heading, action = findings.headings[first.finding]
     if first.finding == "duplicate":
         heading = f"Duplicates, group {first.group_id}"
     elif first.likelihood is not None:

@@ -14,6 +14,7 @@ from typing import IO
 from dedupe_lab.core.addresses import is_address
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.files import reading
+from dedupe_lab.core.messages import option, tell
 from dedupe_lab.core.settings import Settings
 from dedupe_lab.kinds.registry import infer_kind
 from dedupe_lab.sources import features, folders, nested
@@ -26,6 +27,7 @@ from dedupe_lab.sources.tabular import Recognize
 STANDARD_INPUT = "-"
 COLUMNS_ARE_SET = "The columns to read are set by an option, a DEDUPE_LAB_* variable or dedupe-lab.toml"
 _ROWS_SAMPLED = 100
+_LINE_SUFFIXES = (".txt", ".log")
 
 
 def is_standard_input(source: Source) -> bool:
@@ -59,10 +61,20 @@ class Inputs:
         elif path.is_fifo() and not path.suffix:
             with reading(path), path.open("rb") as pipe:
                 yield from self._piped(pipe, path.name)
+        elif self._kind == "text" and path.suffix.lower() in _LINE_SUFFIXES:
+            yield from self._lines(path)
         elif self._is_ci(path):
+            if path.suffix.lower() == ".txt" and not self._kind:
+                tell(f"{path} is read as one CI log. If each line is a text, give {option('kind', 'text')}.")
             yield from self.ci.read(path)
         else:
             yield from self._records(path)
+
+    def _lines(self, path: Path) -> Iterator[RawRow]:
+        with reading(path, self._settings.encoding), path.open(encoding=self._settings.encoding) as file:
+            for number, line in enumerate(file, 1):
+                if line.strip():
+                    yield RawRow(str(path), number, {"text": line.rstrip("\n")})
 
     def _is_ci(self, path: Path) -> bool:
         is_table = path.suffix.lower() in DATA_SUFFIXES or features.is_feature_file(path)

@@ -22,7 +22,8 @@ def sources_in(source: Source, has_no_texts: bool = False) -> list[Source]:
 
     CI failures are never bare texts, so a reader of those says that it `has_no_texts`.
     """
-    source = collected(source)
+    # A Hugging Face dataset may be set to give each row as a frame.
+    source = source.with_format(None) if hasattr(type(source), "with_format") else collected(source)
     if is_path(source) or isinstance(source, Mapping) or hasattr(source, "columns") or not isinstance(source, Iterable):
         return [source]
     items = iter(source)

@@ -25,7 +25,7 @@ class OwnRows(Protocol):
 
 class _PandasRows:
     def __init__(self, frame: Any) -> None:
-        self._frame, self.names = frame.copy(), list(frame.columns)
+        self._frame, self.names = frame.copy(), [*frame.columns, *frame.index.names]
 
     def __len__(self) -> int:
         return len(self._frame)
@@ -138,14 +138,20 @@ def parquet_file(source: Source) -> Path | None:
     return path if path and path.suffix.lower() == ".parquet" and path.is_file() else None
 
 
-def as_frame(rows: Any) -> Any:
-    """What `chosen` gave, as pandas unless it is a frame of the user's already. Whole numbers with gaps stay whole."""
+def as_frame(rows: Any, names: Sequence[Any]) -> Any:
+    """What `chosen` gave, as pandas unless it is a frame of the user's already. Whole numbers with gaps stay whole.
+
+    `names` are the columns that it has even with no rows.
+    """
     if not (isinstance(rows, list) or _is_a(rows, "pyarrow", "Table")):
         return rows
     import pandas
     from pyarrow.types import is_boolean, is_integer
 
     if isinstance(rows, list):
-        return pandas.DataFrame(rows, dtype=object).convert_dtypes()
+        frame = pandas.DataFrame(rows, columns=None if rows else names, dtype=object).convert_dtypes()
+        whole = frame.select_dtypes("integer")
+        floats = [name for name in whole if any(isinstance(row.get(name), float) for row in rows)]
+        return frame.astype(dict.fromkeys(floats, "Float64"))
     gapped = {one.type for one in rows.columns if one.null_count and (is_integer(one.type) or is_boolean(one.type))}
     return rows.to_pandas(types_mapper=lambda of: pandas.ArrowDtype(of) if of in gapped else None)

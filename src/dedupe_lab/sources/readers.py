@@ -8,7 +8,7 @@ from typing import Any
 
 from dedupe_lab.core.errors import FieldError, InputError
 from dedupe_lab.core.files import reading
-from dedupe_lab.core.tables import unguarded
+from dedupe_lab.core.tables import without_apostrophe
 from dedupe_lab.sources import delimited, features, json_files, tabular
 from dedupe_lab.sources.rows import RawRow, field_name, plain_fields
 from dedupe_lab.sources.tabular import Recognize
@@ -103,4 +103,7 @@ def read_sheet(
             raise InputError(f"{where}: {error}") from None
         if lacking := [name for name in required if name not in {field_name(str(given)) for given in row.values}]:
             raise InputError(f"{where}: {lacking[0]} is missing; the fields needed are {', '.join(required)}")
-        yield where, {name: unguarded(value) if isinstance(value, str) else value for name, value in fields.items()}
+        yield (
+            where,
+            {name: without_apostrophe(value) if isinstance(value, str) else value for name, value in fields.items()},
+        )

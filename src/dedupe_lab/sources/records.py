@@ -1,6 +1,7 @@
 """Rows become records of one kind, or rejects."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -46,6 +47,11 @@ class RecordReader:
         self._named = kind_named(settings.kind) if settings.kind else KINDS["text"] if self._text_columns else None
         if self._text_columns and self._named is not KINDS["text"]:
             raise InputError(f"{option('text_columns')} is for the text kind; leave it or {option('kind')} out")
+        if joined := {*map(field_name, settings.equal_fields or ())}.intersection(self._text_columns) - {"text"}:
+            raise InputError(
+                f'"{min(joined)}" cannot be both a text column and an equal field. To require it to be equal, take it '
+                f"out of {option('text_columns')}"
+            )
         kinds = [self._named] if self._named else KINDS.values()
         self._used = self._asked_for.union(*((*kind.schema.model_fields, *kind.id_fields) for kind in kinds))
         self._fallback = fallback
@@ -199,6 +205,10 @@ class RecordReader:
             return record
         metadata = {**record.metadata, "run": self._run}
         return replace(record, id=f"{record.id}@{self._run}", metadata=metadata, earlier_key=None)
+
+
+def is_named_by_content(record: Record) -> bool:
+    return bool(re.fullmatch(r"r-[0-9a-f]{12}(-\d+)?", record.id))
 
 
 def _ticket_columns(kind: Kind[Any], names: Collection[str]) -> list[str]:

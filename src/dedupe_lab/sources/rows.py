@@ -17,6 +17,8 @@ TOO_DEEP = f"is nested deeper than the limit of {MAX_NESTING} levels"
 
 # The number of a row that stands for a log or a report, which have no rows.
 WHOLE_FILE = 0
+# What rows from no file give as their source.
+IN_MEMORY = ("frame", "records")
 
 field_name = lru_cache(maxsize=4096)(slug)
 

@@ -39,8 +39,9 @@ class Whole(NamedTuple):
     outcomes: list[int | Reject]
 
 
-def read_whole(source: Source, settings: Settings, reader: RecordReader) -> Whole:
+def read_whole(source: Source, settings: Settings, reader: RecordReader | None = None) -> Whole:
     """A whole source in memory, keyed as a store would key it: a repeated key is dropped, new content is a revision."""
+    reader = reader or RecordReader(settings)
     equal_fields = [field_name(name) for name in settings.equal_fields or ()]
     records: list[Record] = []
     places: dict[tuple[str, str], int] = {}

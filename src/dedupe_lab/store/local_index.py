@@ -3,6 +3,7 @@
 import json
 import zlib
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +33,7 @@ class LocalIndex:
         self._index = NeighbourIndex()
         self._generation = ""
         self._through = self._unsaved = 0
+        self._was_refused = False
 
     def nearest(self, vectors: Vectors, count: int, floor: float) -> list[list[int]]:
         self.catch_up()
@@ -65,6 +67,11 @@ class LocalIndex:
 
     def save(self) -> None:
         if self._index.is_exact:
+            # No new graph will replace one that was refused.
+            for file in (self._graph_file, self._stamp_file) if self._was_refused else ():
+                with suppress(OSError):
+                    file.unlink()
+            self._was_refused = False
             return
         self.catch_up()
         if self._unsaved < index.WORTH_INSERTING:
@@ -94,6 +101,7 @@ class LocalIndex:
             return NeighbourIndex(saved), int(stamp["through"])
         except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
             log.warning("index_rebuilt", path=str(self._graph_file), cause=str(error))
+            self._was_refused = True
             return NeighbourIndex(), 0
 
     def _members_mark(self, session: Session, through: int) -> str:

@@ -10,10 +10,11 @@ from rapidfuzz.distance import Indel
 from dedupe_lab.core.model import Conflict, Evidence
 from dedupe_lab.text import alignment, lexicon
 from dedupe_lab.text.conflicts import first_difference, listed, rival_facts, rival_values
+from dedupe_lab.text.normalize import shorten
 from dedupe_lab.text.style import Style
-from dedupe_lab.text.values import Parsed, parse
+from dedupe_lab.text.values import SLOT, Parsed, parse
 from dedupe_lab.text.wording import Wording, exception_types, identifiers, read_wording
-from dedupe_lab.text.words import compact, overlap, symbols
+from dedupe_lab.text.words import PUNCTUATION, compact, overlap, symbols
 
 # Under this share of common words, the same thing may be denied or ordered in another way, but not in few words.
 _REWORDED, _FEW_WORDS = 0.6, 5
@@ -29,10 +30,20 @@ _OTHER_SCRIPT = regex.compile(r"[^\P{L}\p{Latin}][\p{L}\p{M}]*")
 
 @dataclass(frozen=True)
 class Passage:
-    """`text` is what the encoder reads. The rest is worked out on first use, since many are never compared."""
+    """`text` is what the encoder reads. The rest is worked out on first use, since many are never compared.
+
+    `lines` are those of a text whose lines each say something of their own, as the columns of a table do.
+    """
 
     parsed: Parsed
     text: str
+    lines: tuple[str, ...] = ()
+
+    @cached_property
+    def parsed_lines(self) -> dict[str, str]:
+        """Each line without its incidental values, by what its twins share."""
+        lines = (parse(line, self.parsed.style) for line in self.lines)
+        return {line.template: line.masked for line in lines}
 
     @cached_property
     def wording(self) -> Wording:
@@ -113,7 +124,24 @@ def _conflicts(ours: Passage, theirs: Passage, similarity: float) -> list[Confli
     if similarity > _BLIND and one.content != other.content:
         return [*found, replace(first_difference("unread text", ours.text, theirs.text), firm=True)]
     rival = (alignment.rival_cause(one, other) or alignment.rival_words(one, other)) if similarity >= _RELATED else None
-    return found or ([rival] if rival else [])
+    return [*(found or filter(None, [rival])), *filter(None, [_outweighed_lines(ours, theirs)])]
+
+
+def _outweighed_lines(ours: Passage, theirs: Passage) -> Conflict | None:
+    """Where shared lines are most of two texts, their vectors agree whatever the other lines say, as with two questions
+    on one passage. So the other lines of one must have no word that the other's lack."""
+    if not (ours.lines and theirs.lines):
+        return None
+    one, other = ours.parsed_lines, theirs.parsed_lines
+    shared = sum(len(one[line]) for line in one.keys() & other.keys())
+    rests = [" ".join(a[line] for line in a if line not in b) for a, b in ((one, other), (other, one))]
+    if shared <= max(map(len, rests)):
+        return None
+    here, there = map(read_wording, rests)
+    if any(set(a.stems) - PUNCTUATION <= b.synonyms.union(b.stems) for a, b in ((here, there), (there, here))):
+        return None
+    shown = [shorten(rest.replace(SLOT, "…"), 60) for rest in rests]
+    return Conflict("other lines", shown[0], shown[1], firm=False)
 
 
 def contradictions(ours: Passage, theirs: Passage) -> list[Conflict]:

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from dedupe_lab.core.errors import InputError, StoreError
@@ -132,8 +133,9 @@ def check_model(name: str, stored: Policy, wanted: Policy) -> None:
             f"`{how}`"
         )
     if stored.model_checksum not in (None, wanted.model_checksum):
+        change = "changed" if Path(wanted.model).exists() else "gone"
         raise StoreError(
-            f"{wanted.model} has changed since {name} was embedded with it. Restore it, or run "
+            f"{wanted.model} has {change} since {name} was embedded with it. Restore it, or run "
             "`dedupe-lab store reindex`"
         )
 

@@ -28,6 +28,11 @@ class Batch:
     texts_embedded: int
     left: int
 
+    def whole(self) -> list[Item]:
+        if self.outage:
+            raise self.outage
+        return self.items
+
 
 class Batches:
     def __init__(self) -> None:

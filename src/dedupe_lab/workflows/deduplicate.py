@@ -43,7 +43,7 @@ class Deduplication:
         A frame or a dataset comes back as what it was, a Series as a frame, and anything else as a pandas frame. If you
         have a column of one of those names, it stays, and the new one starts with `dedupe_`.
         """
-        return as_frame(self._rows.with_groups())
+        return as_frame(self._rows.with_groups(), self._rows.own.names)
 
     def unique(self, keep: Keep = "first") -> Any:
         """Your own rows in their order, with one of each group. Rows that were set aside are no repeats, and stay.
@@ -51,7 +51,7 @@ class Deduplication:
         Args:
             keep: The `first` of a group, the one with the `longest` text, or the most `central` in meaning.
         """
-        return as_frame(self._rows.unique(keep))
+        return as_frame(self._rows.unique(keep), self._rows.own.names)
 
     @cached_property
     def decisions(self) -> Table:
@@ -80,12 +80,19 @@ class Deduplication:
         return rejects_table(self._rejects)
 
     def explain(self, record_id: str, other_id: str | None = None) -> Explanation:
-        return explain(self._engine, self._placed(record_id), self._placed(other_id) if other_id else None)
+        """Say why a record went where it did.
 
-    def _placed(self, record_id: str) -> Placed:
-        decision = next((d for d in reversed(self._decided) if d.record_id == str(record_id)), None)
-        others = enumerate(self._records[: len(self._records) - len(self._decided)], 1)
-        decision = decision or next((_in_other_set(*one) for one in others if one[1].id == str(record_id)), None)
+        Args:
+            record_id: The record's id.
+            other_id: A record to compare it with. With two sets, it is looked for in the other set first.
+        """
+        return explain(self._engine, self._placed(record_id), self._placed(other_id, True) if other_id else None)
+
+    def _placed(self, record_id: str, prefers_other_set: bool = False) -> Placed:
+        own = next((d for d in reversed(self._decided) if d.record_id == str(record_id)), None)
+        others = enumerate(self._rows.others, 1)
+        other = next((_in_other_set(*one) for one in others if one[1].id == str(record_id)), None)
+        decision = (other or own) if prefers_other_set else (own or other)
         if decision is None:
             raise InputError(f'there is no record "{record_id}"')
         return Placed((decision.seq, self._records[decision.seq - 1]), decision, self._engine.policy, decision.group_id)
@@ -97,11 +104,14 @@ class Deduplication:
         return self.decisions.to_pandas()
 
     def __repr__(self) -> str:
-        counts = f"{len(self._decided):,} records in {len(self.groups):,} groups, {len(self._rejects):,} rows set aside"
+        if self._rows.has_two_sets:
+            return self._rows.summary()
+        counts = f"{counted(len(self._decided), 'record')} in {counted(len(self.groups), 'group')}"
+        counts += f", {counted(len(self._rejects), 'row')} set aside"
         return f"{counts}, {counted(len(self.notices), 'notice')}" if self.notices else counts
 
     def _repr_html_(self) -> str:
-        return f"<p>{self!r}.</p>{self.groups._repr_html_()}"
+        return f"<p>{repr(self).removesuffix('.')}.</p>{self.groups._repr_html_()}"
 
 
 def rejects_table(rejects: Sequence[Reject]) -> Table:

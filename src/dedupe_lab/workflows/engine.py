@@ -1,6 +1,7 @@
 """A policy, with the kind and the models that it names."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any
 
@@ -11,9 +12,10 @@ from dedupe_lab.core.model import Decision, Record, digest
 from dedupe_lab.core.progress import progress
 from dedupe_lab.core.settings import Settings
 from dedupe_lab.embedding.embedder import open_embedder
+from dedupe_lab.embedding.own import OWN_PREFIX
 from dedupe_lab.embedding.static import static_folder
 from dedupe_lab.kinds.base import Kind
-from dedupe_lab.kinds.registry import kind_named
+from dedupe_lab.kinds.registry import KINDS, kind_named
 from dedupe_lab.matching import pipeline
 from dedupe_lab.matching.items import Item, Queued, embed_available
 from dedupe_lab.matching.judges import Judges, RuleFindings, Verify
@@ -67,26 +69,44 @@ class Engine:
 
     def items_of(self, records: Sequence[Record]) -> list[Item]:
         """A whole source, in order."""
-        return list(self.stream(records, "Embedding"))
+        with self.streaming(records, "Embedding") as items:
+            return list(items)
 
-    def stream(self, records: Sequence[Record], doing: str, first: int = 1) -> Iterator[Item]:
-        """A whole source, in order, counted from `first`. The next batch is prepared while the caller uses this one."""
-        check_equal_fields(self.policy.equal_fields, self.kind, {name for r in records for name in r.metadata})
-        size = max(pipeline.BATCH, self.embedder.texts_per_call if self.settings.scheduler else 0)
-        starts = list(reversed(range(0, len(records), size)))
+    @contextmanager
+    def streaming(self, records: Sequence[Record], doing: str, first: int = 1) -> Iterator[Iterator[Item]]:
+        """A whole source, in order, counted from `first`."""
+        if records:
+            names = {name for record in records for name in record.metadata}
+            check_equal_fields(self.policy.equal_fields, self.kind, names)
         with Batches() as batches, progress(doing) as advance, collecting_between_batches() as collect:
-            while starts or batches.next:
-                while starts and batches.has_room:
-                    start = starts.pop()
-                    queued = list(enumerate(records[start : start + size], first + start))
-                    batches.add(queued, len(records) - start, self.kind, self.policy, self.embedder)
-                if (batch := batches.take()).outage:
-                    raise batch.outage
-                for item in (item for item in batch.items if item.refusal):
-                    tell(f"{item.record.id} was compared with nothing, since {item.refusal}")
-                yield from batch.items
-                collect()
-                advance(len(batch.items), batch.left)
+
+            def items() -> Iterator[Item]:
+                left = len(records)
+                for batch in self._prepared(records, first, batches):
+                    for item in (item for item in batch if item.refusal):
+                        tell(f"{item.record.id} was compared with nothing, since {item.refusal}")
+                    yield from batch
+                    collect()
+                    advance(len(batch), left := left - len(batch))
+
+            yield items()
+
+    def _prepared(self, records: Sequence[Record], first: int, batches: Batches) -> Iterator[list[Item]]:
+        """The next batch is prepared while the caller uses this one, unless that would run a user's code on another
+        thread than theirs."""
+        size = max(pipeline.BATCH, self.embedder.texts_per_call if self.settings.scheduler else 0)
+        runs_users_code = self.policy.model.startswith(OWN_PREFIX) or KINDS.get(self.kind.name) is not self.kind
+        for start in range(0, len(records), size):
+            queued = list(enumerate(records[start : start + size], first + start))
+            if runs_users_code:
+                yield self.prepare(queued)
+                continue
+            ready = None if batches.has_room else batches.take()
+            batches.add(queued, len(records) - start, self.kind, self.policy, self.embedder)
+            if ready:
+                yield ready.whole()
+        while batches.next:
+            yield batches.take().whole()
 
     def decide(self, items: Iterable[Item]) -> list[Decision]:
         return pipeline.decide(items, self.judges(), self.policy)

@@ -15,9 +15,10 @@ from dedupe_lab.core.tables import counted
 from dedupe_lab.sources.listed import collected
 from dedupe_lab.sources.own_rows import Columns, ListedRows, OwnRows, ParquetRows, held_rows, parquet_file
 from dedupe_lab.sources.readers import Source
-from dedupe_lab.sources.records import RecordReader
+from dedupe_lab.sources.records import RecordReader, is_named_by_content
+from dedupe_lab.sources.rows import IN_MEMORY
 from dedupe_lab.sources.whole import Whole, read_whole
-from dedupe_lab.workflows.duplicates.suite import read_other_set
+from dedupe_lab.workflows.duplicates.suite import OTHER, read_other_set
 from dedupe_lab.workflows.engine import Engine
 from dedupe_lab.workflows.policies import choose_policy
 
@@ -45,14 +46,27 @@ class GroupedRows:
                 continue
             decision = self.decided[outcome]
             is_copy = outcome in seen and not self.has_two_sets
-            reason = f"the same id and content as an earlier row, {decision.record_id}" if is_copy else decision.reason
-            added.append((decision.group_id, row in firsts, reason))
+            reason = f"the same id and content as an earlier row, {decision.record_id}" if is_copy else None
+            added.append((decision.group_id, row in firsts, reason or self._reason(decision)))
             seen.add(outcome)
         columns: Columns = {
             self._unused(name): (of, [row[at] for row in added])
             for at, (name, of) in enumerate((("group_id", str), ("is_first", bool), ("reason", str)))
         }
         return self.own.chosen(None, columns)
+
+    def _reason(self, decision: Decision) -> str:
+        """An id that was made from a row's content is in none of the user's columns, so the row is named instead."""
+        if not (match := decision.match or decision.runner_up):
+            return decision.reason
+        place = match.seq - 1
+        record = self.others[place] if self.has_two_sets else self.whole.records[place]
+        name = record.id
+        if is_named_by_content(record):
+            source, _, row = record.origin.rpartition(":")
+            name = f"row {row}" if source.removeprefix(OTHER) in IN_MEMORY else f"row {row} of {source}"
+        name += " in the other set" * self.has_two_sets
+        return decision.reason.replace(f" {record.id} at ", f" {name} at ", 1)
 
     def unique(self, keep: Keep) -> Any:
         return self.own.chosen(self.kept(keep), {})
@@ -105,13 +119,10 @@ def group_rows(source: Source, settings: Settings, against: Source = None) -> tu
     if own is None:
         own = ParquetRows(parquet) if parquet else ListedRows(reader.rows_read or [])
     engine = Engine(choose_policy(whole.kind, settings), settings)
-    if against is None:
-        others: Sequence[Record] = ()
-        rejects, decided = whole.rejects, engine.decide(engine.stream(whole.records, "Deciding"))
-    else:
-        other_set = read_other_set(against, whole.kind, settings)
-        others, rejects = other_set.records, [*whole.rejects, *other_set.rejects]
-        items = engine.stream(whole.records, "Deciding", len(others) + 1)
-        decided = engine.decide_against(items, engine.items_of(others))
+    other_set = None if against is None else read_other_set(against, whole.kind, settings)
+    others, rejects = (other_set.records, [*whole.rejects, *other_set.rejects]) if other_set else ((), whole.rejects)
+    other_items = engine.items_of(others)
+    with engine.streaming(whole.records, "Deciding", len(others) + 1) as items:
+        decided = engine.decide_against(items, other_items) if other_set else engine.decide(items)
     rows = GroupedRows(engine, whole, decided, own, others, rejects, against is not None)
     return rows, tuple(map(str, reader.notices))

@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from functools import partial
 from statistics import fmean
 from typing import NamedTuple
@@ -134,6 +134,8 @@ class QueueWorker:
             if self._write(decided, [member for member in members if member.item.seq in placed], refused, latest):
                 self._on_written(range(items[0].seq, items[0].seq + len(decided)), refused)
                 return _Committed(decided, outage, len(items) - len(decided))
+            # The search ahead waits for that batch, and the next search for it, which must not be under the lock.
+            wait([upcoming] if upcoming else [])
         return _Committed([])
 
     def _write(

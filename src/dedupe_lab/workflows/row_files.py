@@ -12,10 +12,10 @@ from typing import Any
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.messages import tell
 from dedupe_lab.core.outputs import Writer
-from dedupe_lab.core.tables import counted, guarded
+from dedupe_lab.core.tables import counted, formula_safe
 
 SUFFIXES = (".csv", ".jsonl", ".ndjson", ".parquet")
-_NUMBER = re.compile(r"[-+]\d[\d.,]*(?:[eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+]\d[\d.,]*(?:[eE][-+]?\d+)?|-inf")
 
 Rows = Sequence[Mapping[Any, Any]]
 
@@ -54,7 +54,7 @@ def _write_csv(rows: Rows, names: Sequence[Any], path: Path) -> int:
         lines = csv.writer(file)
         for values in (names, *([row.get(name) for name in names] for row in rows)):
             texts = [_as_text(value) or "" for value in values]
-            cells = [text if _NUMBER.fullmatch(text) else guarded(text) for text in texts]
+            cells = [text if _NUMBER.fullmatch(text) else formula_safe(text) for text in texts]
             changed += sum(cell != text for cell, text in zip(cells, texts, strict=True))
             lines.writerow(cells)
     return changed
@@ -91,13 +91,13 @@ def _as_json(value: Any) -> str:
 
 
 def _plain(value: Any) -> Any:
-    """As JSON has it, which knows no NaN."""
+    """As JSON has it, which knows no NaN and no infinity."""
     if isinstance(value, Mapping):
         return {str(name): _plain(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
         return list(map(_plain, value))
     if isinstance(value, float):
-        return value if math.isfinite(value) else None
+        return value if math.isfinite(value) else None if math.isnan(value) else str(value)
     if value is None or isinstance(value, str | int):
         return value
     return (

@@ -21,6 +21,7 @@ class PlainText(Kind[Passage]):
     name = "text"
     schema = TextFields
     meaning_fields = ("text",)
+    revision = 2
     telltale_fields = frozenset({"text"})
     defaults = Defaults(link_threshold=0.58, min_similarity=0.55, is_tuned=True)
 
@@ -28,7 +29,12 @@ class PlainText(Kind[Passage]):
         return shorten(_as_sentences(record.fields["text"][:1000]), 160)
 
     def profile(self, record: Record, version: int, style: Style | None) -> Profile[Passage]:
-        return super().profile(replace(record, fields={"text": _as_sentences(record.fields["text"])}), version, style)
+        text = record.fields["text"]
+        profile = super().profile(replace(record, fields={"text": _as_sentences(text)}), version, style)
+        if "\n" not in text or profile.style == "machine":
+            return profile
+        lines = tuple(filter(str.strip, without_colours(text).split("\n")))
+        return replace(profile, features=replace(profile.features, lines=lines))
 
 
 def _as_sentences(text: str) -> str:

@@ -31,8 +31,9 @@ def find_duplicates(
     )
     engine = Engine(choose_policy(suite.kind, settings), settings)
     items = engine.items_of(others) if others else []
-    own = _kept_in(items, engine.stream(records, "Deciding", len(others) + 1) if records else ())
-    decided = engine.decide_against(own, items.copy()) if against else decide_remembering(engine, own)
+    with engine.streaming(records, "Deciding", len(others) + 1) as stream:
+        own = _kept_in(items, stream)
+        decided = engine.decide_against(own, items.copy()) if against else decide_remembering(engine, own)
     members = defaultdict(list)
     for decision, record in zip(decided, records, strict=True):
         if decision.match or not against:

@@ -29,6 +29,10 @@ FINDINGS = {
     "outline": ("Could be one Scenario Outline", "Put the values in an Examples table."),
     "contained": ("Contained in another scenario", "Delete the shorter one if the longer one covers it."),
 }
+_BETWEEN_SETS = {
+    "duplicate": ("Duplicate", "Remove it from one of the sets."),
+    "possible": ("Possible duplicate", "Compare the two, and remove it from one of the sets if they are the same."),
+}
 ADVICE = ("outline", "contained")
 
 
@@ -119,6 +123,10 @@ class Findings:
     def rejects(self) -> list[Reject]:
         return [*self.suite.rejects, *(self.against.rejects if self.against else ())]
 
+    @property
+    def headings(self) -> dict[str, tuple[str, str]]:
+        return FINDINGS | _BETWEEN_SETS if self.against else FINDINGS
+
     def table(self, with_advice: bool = True) -> Table:
         shown = (one for one in self.found if with_advice or one.finding not in ADVICE)
         return Table.of([one.row(self.suite.kind) for one in shown], COLUMNS)
@@ -144,7 +152,7 @@ class Findings:
     def summary(self) -> str:
         duplicates = len(self.of("duplicate"))
         accepted = duplicates - len(self.unaccepted)
-        against = f" against {len(self.against.records):,} others" if self.against else ""
+        against = f" against {counted(len(self.against.records), 'other')}" if self.against else ""
         groups = "" if self.against else f" in {counted(len(self.groups), 'group')}"
         sentences = [
             f"{counted(len(self.suite.records), 'record')}{against}: {counted(duplicates, 'duplicate')}{groups}"

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,10 +21,13 @@ from dedupe_lab.sources.folders import tell_of
 from dedupe_lab.sources.listed import sources_in
 from dedupe_lab.sources.readers import Source, is_path
 from dedupe_lab.sources.records import RecordReader
-from dedupe_lab.sources.rows import MAX_RECORD_CHARACTERS
+from dedupe_lab.sources.rows import IN_MEMORY, MAX_RECORD_CHARACTERS
 from dedupe_lab.text.normalize import clean
 from dedupe_lab.version import __version__
 from dedupe_lab.workflows.corpus import Corpus, is_store
+
+# Tells the rows of a second frame or list from those of the first.
+OTHER = "other "
 
 
 @dataclass(frozen=True)
@@ -59,13 +62,19 @@ def read_suite(source: Source, settings: Settings) -> Suite:
 
 def read_other_set(source: Source, kind: Kind[Any], settings: Settings) -> Suite:
     """The records that others of this kind are checked against."""
-    others = read_suite(source, settings)
+    try:
+        others = read_suite(source, settings)
+    except InputError as error:
+        raise InputError(f"{option('against')}: {error}") from None
     if others.kind is not kind:
         raise InputError(
             f"{option('against')} gives {others.kind.name} records, and the source {kind.name} records; both must be "
             "of one kind"
         )
-    return others
+    if is_path(source) or any(one.origin.rpartition(":")[0] not in IN_MEMORY for one in others.records[:1]):
+        return others
+    records = [replace(one, origin=OTHER + one.origin) for one in others.records]
+    return replace(others, records=records, rejects=[replace(one, source=OTHER + one.source) for one in others.rejects])
 
 
 def _feature_file(path: Path) -> list[Path]:
