@@ -1,6 +1,6 @@
 """What a kind of record must define."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Generic, TypeVar, cast
 
@@ -10,7 +10,7 @@ from dedupe_lab.core.model import Evidence, Record, Value, digest
 from dedupe_lab.kinds.fields import field_text, validate
 from dedupe_lab.kinds.link_odds import PLAIN_PROSE, LinkOdds
 from dedupe_lab.text.normalize import is_placeholder, shorten
-from dedupe_lab.text.passages import Passage, compare_passages, read_passage
+from dedupe_lab.text.passages import Passage, compare_passages, first_signals, read_passage
 from dedupe_lab.text.secrets import Masking, mask_nested_secrets
 from dedupe_lab.text.style import Style
 
@@ -193,3 +193,7 @@ class Kind(Generic[Features]):
     def compare(self, ours: Features, theirs: Features, similarity: float) -> Evidence:
         """Score two records that are not twins, from their profiles' features and the cosine of their vectors."""
         return compare_passages(cast(Passage, ours), cast(Passage, theirs), similarity)
+
+    def first_signals(self, ours: Features, theirs: Features) -> Iterable[tuple[str, float]]:
+        """Some of the signals that `compare` would give. It is asked only of a kind that `scores_by_cosine`."""
+        return first_signals(cast(Passage, ours), cast(Passage, theirs))

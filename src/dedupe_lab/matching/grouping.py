@@ -11,7 +11,7 @@ import numpy as np
 from dedupe_lab.core.model import Conflict, Decision, Evidence, Join, Match, Opinion, describe
 from dedupe_lab.kinds.link_odds import LinkOdds
 from dedupe_lab.matching.joins import GrowingGroups
-from dedupe_lab.matching.links import JUDGED, choose_links, least_worth_reading
+from dedupe_lab.matching.links import JUDGED, LinkBar, choose_links, least_worth_reading
 from dedupe_lab.matching.policy import Judge, Policy
 from dedupe_lab.matching.scored import Arrival, Grouped, Groups, Scored, SecondLooks
 from dedupe_lab.matching.tuned import supported, with_support
@@ -46,6 +46,7 @@ class _Grouper:
     def __init__(self, earlier: Groups, looks: SecondLooks, policy: Policy, odds: LinkOdds) -> None:
         self._looks, self._policy, self._odds = looks, policy, odds
         self._needs_support = bool(policy.adapter and not policy.scorer)
+        self._link_bar = LinkBar(policy, odds)
         self.result = Grouped()
         self._groups = GrowingGroups(earlier, looks, self.result, policy)
 
@@ -80,11 +81,13 @@ class _Grouper:
     ) -> Decision:
         """Of the groups too `distant` to merge with, only the closest and those that could be a link are read."""
         others, next_score = list(others), -1.0
+        may_link = bool(match) or self._may_link(arrival, distant, others)
+        has_links = not match and (may_link or bool(others))
         for rival in distant:
-            if others and (match or rival.score < least_worth_reading(others, self._policy)):
+            if others and (match or not may_link or rival.score < least_worth_reading(others, self._policy)):
                 next_score = rival.score
                 break
-            others.append(self._match(arrival, rival))
+            others.append(self._match(arrival, rival, may_link))
         runner_up = min([*unjoined[:1], *others[:1]], key=_best_first, default=None)
         alone = arrival.alone
         return Decision(
@@ -96,11 +99,24 @@ class _Grouper:
             self._reason(arrival, match, runner_up),
             match,
             runner_up,
-            () if match else choose_links(others, next_score, self._policy, self._odds),
+            choose_links(others, next_score, self._policy, self._odds) if has_links else (),
             alone.text,
             alone.unread_characters,
             tuple(joins),
         )
+
+    def _may_link(self, arrival: Arrival, distant: list[_Rival], closer: list[Match]) -> bool:
+        """False if none of the `distant` groups can be a link."""
+        if not (signals := arrival.candidates.first_signals):
+            return True
+        floor = least_worth_reading(closer, self._policy)
+        scores = [*(one.evidence.score for one in closer), *(rival.score for rival in distant), -1.0]
+        for at, rival in enumerate(distant, len(closer)):
+            if rival.score < floor:
+                break
+            if self._link_bar.may_be_reached(rival.score, scores[0 if at else 1], signals(rival.places[0])):
+                return True
+        return False
 
     def _weigh(self, arrival: Arrival, rivals: Sequence[_Rival]) -> tuple[list[Match], list[Match]]:
         """The groups that the record could merge with, and the others, each best first."""
@@ -157,8 +173,8 @@ class _Grouper:
             members = [_lifted(member, rival.lift, basis) for member in members]
         return with_support(members) if self._needs_support else members
 
-    def _match(self, arrival: Arrival, rival: _Rival) -> Match:
-        if rival.score < self._policy.link_floor and not (rival.lift or self._needs_support):
+    def _match(self, arrival: Arrival, rival: _Rival, may_link: bool = True) -> Match:
+        if not (may_link and rival.score >= self._policy.link_floor) and not (rival.lift or self._needs_support):
             best = arrival.candidates.glance(rival.places[0])
         else:
             best = self._members(arrival, rival, 1 + self._needs_support)[0]

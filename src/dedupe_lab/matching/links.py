@@ -1,6 +1,7 @@
 """Which near misses are worth a look, and how likely each is to be a duplicate."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 
 from dedupe_lab.core.model import MAX_LINKS, Evidence, Match
 from dedupe_lab.kinds.link_odds import LinkOdds
@@ -10,6 +11,31 @@ from dedupe_lab.matching.policy import Policy, logistic
 JUDGED = "judge"
 # A second possible duplicate is shown only when it scores nearly as high as the first.
 _MARGIN = 0.02
+
+
+class LinkBar:
+    """Tells from a few signals that a group under the threshold is too unlikely to be shown, whatever the rest are."""
+
+    def __init__(self, policy: Policy, odds: LinkOdds) -> None:
+        self._weights, self._min_similarity = odds.weights, policy.min_similarity
+        # A likelihood is rounded to hundredths before it is held against the bar.
+        least = _least_shown(policy, odds) - 0.006
+        best = sum(max(0.0, weight) for name, weight in odds.weights.items() if name not in ("score", "lead"))
+        self._spare = odds.intercept + best - math.log(least / (1 - least)) if least > 0 else math.inf
+
+    def may_be_reached(self, score: float, rival_score: float, signals: Iterable[tuple[str, float]]) -> bool:
+        """The `signals` run from 0 to 1. No more of them are asked for than it takes."""
+        weights, lead = self._weights, score - max(self._min_similarity, rival_score)
+        spare = self._spare + weights["score"] * score + weights["lead"] * lead
+        for name, value in signals if spare >= 0 else ():
+            weight = weights.get(name, 0.0)
+            if (spare := spare + weight * value - max(0.0, weight)) < 0:
+                break
+        return spare >= 0
+
+
+def _least_shown(policy: Policy, odds: LinkOdds) -> float:
+    return odds.least_shown if policy.min_likelihood is None else policy.min_likelihood
 
 
 def least_worth_reading(ranked: Sequence[Match], policy: Policy) -> float:
@@ -35,7 +61,7 @@ def choose_links(ranked: Sequence[Match], next_score: float, policy: Policy, odd
     near = [match for match in ranked if not match.evidence.firm_conflict and match.evidence.score >= floor]
     best = next((match.evidence.score for match in near if JUDGED not in match.evidence.signals), 0)
     close = [match for match in near if JUDGED in match.evidence.signals or match.evidence.score >= best - _MARGIN]
-    least = odds.least_shown if policy.min_likelihood is None else policy.min_likelihood
+    least = _least_shown(policy, odds)
     shown = [link for link in map(weighed, close) if (link.likelihood or 0) >= least or _was_blocked(link, policy)]
     # A near miss that also has a firm conflict is hardly ever a duplicate.
     blocked = next((match for match in ranked if match.evidence.firm_conflict and _was_blocked(match, policy)), None)

@@ -52,6 +52,12 @@ def judge(shortlists: Sequence[Shortlist], judges: Judges, policy: Policy) -> li
         other, cosine = shortlist.candidates[place]
         return Scored(other.seq, other.record.id, judges.read(shortlist.item, other, cosine))
 
+    def first_signals(shortlist: Shortlist, place: int) -> Iterable[tuple[str, float]]:
+        ours, theirs = shortlist.item, shortlist.candidates[place][0]
+        # Records that can never merge are told apart with no parsing.
+        is_open = ours.required == theirs.required
+        return judges.kind.first_signals(ours.profile.features, theirs.profile.features) if is_open else ()
+
     arrivals = []
     for shortlist in shortlists:
         item, listed = shortlist.item, shortlist.candidates
@@ -62,8 +68,10 @@ def judge(shortlists: Sequence[Shortlist], judges: Judges, policy: Policy) -> li
         elif can_wait:
             seqs, cosines = [other.seq for other, _ in listed], [cosine for _, cosine in listed]
             glance = partial(_unjudged, shortlist)
-            candidates = Candidates(
-                seqs, cosines, glance if policy.rule == "cosine" else partial(read, shortlist), glance
+            candidates = (
+                Candidates(seqs, cosines, glance, glance)
+                if policy.rule == "cosine"
+                else Candidates(seqs, cosines, partial(read, shortlist), glance, partial(first_signals, shortlist))
             )
         else:
             candidates = Candidates.of([Scored(other.seq, other.record.id, next(found)) for other, _ in listed])

@@ -1,6 +1,6 @@
 """What grouping takes and gives: scores and places, with no text in them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -20,15 +20,24 @@ class Scored(NamedTuple):
 
 
 Reader = Callable[[int], Scored]
+Signals = Callable[[int], Iterable[tuple[str, float]]]
 
 
 class Candidates:
     """A record's candidates. Their scores are all known, and the rest is worked out for those that grouping reads."""
 
-    __slots__ = ("_judge", "_judged", "glance", "scores", "seqs")
+    __slots__ = ("_judge", "_judged", "first_signals", "glance", "scores", "seqs")
 
-    def __init__(self, seqs: Sequence[int], scores: Sequence[float], judge: Reader, glance: Reader) -> None:
-        """`glance` gives a candidate that is too far off to be worth judging."""
+    def __init__(
+        self,
+        seqs: Sequence[int],
+        scores: Sequence[float],
+        judge: Reader,
+        glance: Reader,
+        first_signals: Signals | None = None,
+    ) -> None:
+        """`glance` gives a candidate that is not worth judging, and `first_signals` tell whether it is."""
+        self.first_signals = first_signals
         self.seqs, self.scores, self._judge, self.glance = seqs, scores, judge, glance
         self._judged: dict[int, Scored] = {}
 

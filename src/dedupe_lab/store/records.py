@@ -89,8 +89,9 @@ def queue_length(session: Session) -> int:
     return session.last_number("records") - decided_through(session)
 
 
-def between(session: Session, kind: str, after: int, through: int) -> list[Queued]:
-    return _select(session, kind, "seq > $1 AND seq <= $2", after, through)
+def between(session: Session, kind: str, after: int, through: int, are_masked: bool = False) -> list[Queued]:
+    """`are_masked` says that today's masks were applied when these records were queued."""
+    return _select(session, kind, "seq > $1 AND seq <= $2", after, through, are_masked=are_masked)
 
 
 def by_seq(session: Session, kind: str, seqs: Collection[int]) -> dict[int, Record]:
@@ -107,16 +108,17 @@ def find(session: Session, kind: str, record_id: str, revision: int | None = Non
     return found[-1]
 
 
-def _select(session: Session, kind: str, condition: str, *values: Any) -> list[Queued]:
-    rows, of_kind = (
-        session.run(f"SELECT {COLUMNS} FROM records WHERE {condition} ORDER BY seq", *values),
-        kind_named(kind),
-    )
-    return [(row[0], as_record(row, of_kind)) for row in rows]
+def _select(session: Session, kind: str, condition: str, *values: Any, are_masked: bool = False) -> list[Queued]:
+    rows = session.run(f"SELECT {COLUMNS} FROM records WHERE {condition} ORDER BY seq", *values)
+    read, of_kind = _as_stored if are_masked else as_record, kind_named(kind)
+    return [(row[0], read(row, of_kind)) for row in rows]
 
 
 def as_record(row: Row, kind: Kind[Any]) -> Record:
     """From the `COLUMNS` of a row. Format 1 masked only CI failures, and missed some tokens in those."""
+    return kind.without_secrets(_as_stored(row, kind))
+
+
+def _as_stored(row: Row, kind: Kind[Any]) -> Record:
     _, record_id, fields, content_hash, metadata, origin, revision = row
-    stored = Record(record_id, kind.name, json.loads(fields), content_hash, json.loads(metadata), origin, revision)
-    return kind.without_secrets(stored)
+    return Record(record_id, kind.name, json.loads(fields), content_hash, json.loads(metadata), origin, revision)

@@ -1,6 +1,7 @@
 """Compares two pieces of free text. Machine text must be twins; prose is scored by the encoder, and can be vetoed."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -99,10 +100,20 @@ def compare_passages(ours: Passage, theirs: Passage, similarity: float) -> Evide
         **likeness(one, other),
         "least covered": covered[0],
         "most covered": covered[1],
-        "terse": float("prose" not in (ours.parsed.style, theirs.parsed.style)),
+        "terse": _terse(ours, theirs),
         "shared codes and names": float(bool(ours.facts & theirs.facts or ours.names & theirs.names)),
     }
     return Evidence(similarity, similarity, tuple(conflicts), "", signals)
+
+
+def first_signals(ours: Passage, theirs: Passage) -> Iterator[tuple[str, float]]:
+    """Those of a comparison's signals that cost little, the cheapest first."""
+    yield "terse", _terse(ours, theirs)
+    yield "shared words", overlap(ours.wording.content, theirs.wording.content)
+
+
+def _terse(ours: Passage, theirs: Passage) -> float:
+    return float("prose" not in (ours.parsed.style, theirs.parsed.style))
 
 
 def likeness(one: Wording, other: Wording) -> dict[str, float]:

@@ -39,10 +39,13 @@ _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----[\s\S]*?(?:-----END [A-Z ]{0,50}-----|\Z)"
 )
 # Most text has no word this long, and looking for one costs a tenth of looking for every shape.
-_LONG_WORD = re.compile(r"(?<![\w.:/=-])[\w.:/=-]{19,}", re.ASCII)
+_SHORTEST = 19
+_LONG_WORD = re.compile(rf"(?<![\w.:/=-])[\w.:/=-]{{{_SHORTEST},}}", re.ASCII)
 
 
 def replace_tokens(text: str, mark: str) -> str:
+    if len(text) < _SHORTEST:
+        return text
     if "PRIVATE KEY" in text:
         text = _PRIVATE_KEY.sub(mark, text)
     pieces, through = [], 0

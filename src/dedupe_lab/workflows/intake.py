@@ -82,7 +82,10 @@ class Intake:
             self._check_fields(kind, field_names)
         if kind is not self._kind:
             engine = settle_policy(self.database, kind, self._settings, self._switch)
-            self._kind, self._worker = kind, QueueWorker(self.database, engine, self._count_decided)
+            self._kind, self._worker = (
+                kind,
+                QueueWorker(self.database, engine, self._count_decided, self._found_through),
+            )
             self._equal_fields = engine.policy.equal_fields
 
     def _check_fields(self, kind: Kind[Any], field_names: Collection[str]) -> None:

@@ -40,8 +40,10 @@ class _Committed(NamedTuple):
 class QueueWorker:
     """Any number of workers may drain one store: each record is decided once, by whichever writes it first."""
 
-    def __init__(self, database: Database, engine: Engine, on_written: OnWritten) -> None:
+    def __init__(self, database: Database, engine: Engine, on_written: OnWritten, found_through: int) -> None:
+        """The records up to `found_through` were there before this run, so an earlier release may have queued them."""
         self._database, self._engine, self._on_written = database, engine, on_written
+        self._found_through = found_through
         self._state: tuple[str, str] | None = None
         self._archive = StoreArchive(database, engine.kind, engine.policy)
 
@@ -96,7 +98,8 @@ class QueueWorker:
             engine = self._engine
             while batches.has_room:
                 first = max(batches.through, records.decided_through(session))
-                if not (queued := records.between(session, engine.kind.name, first, first + engine.commit_size)):
+                last, are_masked = first + engine.commit_size, first >= self._found_through
+                if not (queued := records.between(session, engine.kind.name, first, last, are_masked)):
                     return
                 batches.add(queued, session.last_number("records") - first, engine.kind, engine.policy, engine.embedder)
 

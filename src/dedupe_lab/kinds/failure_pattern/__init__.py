@@ -1,6 +1,6 @@
 """Failure patterns extracted from LLM traces. Their groups are suggestions."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any
 
 from pydantic import BaseModel
@@ -10,6 +10,7 @@ from dedupe_lab.kinds.base import Defaults, Kind, Profile
 from dedupe_lab.kinds.failure_pattern.comparison import Pattern, compare_patterns, read_pattern
 from dedupe_lab.kinds.fields import Share, Slug, Text, one_of
 from dedupe_lab.text.normalize import is_placeholder, shorten
+from dedupe_lab.text.passages import first_signals
 from dedupe_lab.text.style import Style
 
 
@@ -65,3 +66,6 @@ class FailurePattern(Kind[Pattern]):
 
     def compare(self, ours: Pattern, theirs: Pattern, similarity: float) -> Evidence:
         return compare_patterns(ours, theirs, similarity)
+
+    def first_signals(self, ours: Pattern, theirs: Pattern) -> Iterable[tuple[str, float]]:
+        return first_signals(ours.subject, theirs.subject)
