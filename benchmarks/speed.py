@@ -22,6 +22,7 @@ from dedupe_lab.evaluation.study import open_study
 from dedupe_lab.matching.index import NeighbourIndex
 
 MEDIUM, LARGE, MILLION = 50_000, 100_000, 1_000_000
+OTHER_TITLES = HERE.parent / "training" / "anchors"
 PARTS = ("peer", "static", "million", "storm", "recall", "search", "reuse")
 
 
@@ -40,6 +41,17 @@ def patterns(texts: Iterable[str], prefix: str = "r") -> Iterable[dict]:
             "severity": ("low", "medium", "high", "critical")[at % 4],
             "trigger_condition": text,
         }
+
+
+def spliced(titles: list[str], count: int) -> list[str]:
+    """Distinct texts, each a third of three titles. They have many near neighbours, so comparing is not idle."""
+    split, chance, texts = [title.split() for title in titles], random.Random(0), {}
+    while len(texts) < count:
+        parts = (
+            words[len(words) * at // 3 : len(words) * (at + 1) // 3] for at, words in enumerate(chance.sample(split, 3))
+        )
+        texts[" ".join(word for part in parts for word in part)] = None
+    return list(texts)
 
 
 def seconds_of(work: Callable[[], object]) -> float:
@@ -65,19 +77,7 @@ class Bench:
         )
 
     def spliced_titles(self, count: int) -> list[str]:
-        """Distinct texts, each a third of three real titles.
-
-        They have many near neighbours, so comparing is not idle.
-        """
-        titles = [record.fields["trigger_condition"].split() for record in self.hadoop.dataset.records]
-        chance, texts = random.Random(0), {}
-        while len(texts) < count:
-            parts = (
-                words[len(words) * at // 3 : len(words) * (at + 1) // 3]
-                for at, words in enumerate(chance.sample(titles, 3))
-            )
-            texts[" ".join(word for part in parts for word in part)] = None
-        return list(texts)
+        return spliced([record.fields["trigger_condition"] for record in self.hadoop.dataset.records], count)
 
     def peer(self) -> None:
         kind, records, source = self.hadoop.kind, self.hadoop.dataset.records, self.data / "patterns-gitbugs-hadoop"
@@ -141,7 +141,8 @@ class Bench:
             "A million records under the fast policy, in ten ingests",
             f"{sum(run.seconds for run in runs) / 60:.0f} minutes; the last 100,000 cost "
             f"{runs[-1].seconds / runs[0].seconds:.2f} times the first ({runs[-1].seconds:.0f} s, "
-            f"{runs[0].seconds:.0f} s); {max(run.megabytes for run in runs):.0f} MB of memory, {size:.1f} GB on disk",
+            f"{runs[0].seconds:.0f} s) and {runs[-1].seconds / runs[1].seconds:.2f} times the second; "
+            f"{max(run.megabytes for run in runs):.0f} MB of memory, {size:.1f} GB on disk",
         )
         added = median(add(start, 20).seconds for start in range(MILLION, MILLION + 100, 20))
         print_row("Adding 20 records to that store", f"{added:.2f} s")
@@ -155,6 +156,17 @@ class Bench:
             "A page of 50 of its suggestions",
             f"{max(page(**query) for query in asked):.0f} ms for the slowest of four filters and orders; "
             f"{page(with_possible_duplicates=True):.0f} ms for those with possible duplicates",
+        )
+        # Each title's pieces come back more often as the store fills. Other titles show the cost of its size alone.
+        others = [line for path in sorted(OTHER_TITLES.glob("*.txt")) for line in path.read_text().splitlines()]
+        write(source, patterns(spliced(others, LARGE), "other"))
+        full, empty = (
+            self.ingest(source, name, self.scratch / "empty", "--policy", "fast").seconds
+            for name in ("large.duckdb", "new.duckdb")
+        )
+        print_row(
+            "100,000 records from other titles, into that store and into an empty one",
+            f"{full / empty:.2f} times the time ({full:.0f} s, {empty:.0f} s)",
         )
         print_row("Invariants that it breaks", sum(not row["holds"] for row in store.check()))
 

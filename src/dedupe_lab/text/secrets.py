@@ -4,6 +4,7 @@ Two texts that differ only in a masked value are twins, so a value that may be t
 """
 
 import re
+from functools import lru_cache
 from typing import Any, Literal
 
 from dedupe_lab.text.normalize import clean
@@ -47,6 +48,8 @@ _NAMED = [
     )
 ]
 _HINTS = re.compile(r"pass|pwd|secret|credential|token|key|authorization|bearer|://|session|-u|-p|sig")
+# Every record repeats the same few field names.
+_NAMES_KEPT = 256
 _SECRET_FIELD = re.compile(rf"(?i)(?:{_NAME}|authorization)$")
 _ENDS_IN_ISSUED = re.compile(rf"(?i)(?:{_ISSUED})\W*$")
 # As a terminal gets them, and as JSON, XML and logs spell them out.
@@ -138,6 +141,7 @@ def _bare(value: str) -> str:
     return value.strip("\\\"'").rstrip(".)!")
 
 
+@lru_cache(_NAMES_KEPT)
 def is_secret_field(name: str) -> bool:
     return bool(_SECRET_FIELD.search(name))
 
@@ -154,11 +158,14 @@ def mask_nested_secrets(value: Any, masking: Masking = "all") -> Any:
     if "value" in value and _holds_secret(str(value.get("name") or value.get("key")), value["value"]):
         value = value | {"value": SECRET}
     return {
-        replace_tokens(str(name), SECRET): (
-            SECRET if _holds_secret(str(name), item) else mask_nested_secrets(item, masking)
-        )
+        _masked_name(str(name)): SECRET if _holds_secret(str(name), item) else mask_nested_secrets(item, masking)
         for name, item in value.items()
     }
+
+
+@lru_cache(_NAMES_KEPT)
+def _masked_name(name: str) -> str:
+    return replace_tokens(name, SECRET)
 
 
 def _holds_secret(name: str, value: Any) -> bool:
