@@ -3,10 +3,14 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet $(PIP_FLAGS) --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test lint lab data adapter scenario-models bench
+.PHONY: demo serve test lint lab data adapter scenario-models bench
 
 demo: $(VENV)/.base
 	@$(BIN)/dedupe-lab demo
+
+serve: $(VENV)/.base
+	@test -e reports/demo/demo.duckdb || $(BIN)/dedupe-lab demo
+	@$(BIN)/dedupe-lab serve --store reports/demo/demo.duckdb
 
 # Both workers and the notebooks share one new cache, so that the sample is embedded once.
 # A test runs the training notebook, with fewer steps.
@@ -46,17 +50,18 @@ bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/suites.py "$(DATA)"
 	$(BIN)/python benchmarks/speed.py "$(DATA)" $(if $(STATIC),--static "$(STATIC)")
 	$(BIN)/python benchmarks/logs.py $(if $(LOGS),"$(LOGS)")
+	$(BIN)/python benchmarks/serving.py "$(DATA)"
 	$(BIN)/python benchmarks/kills.py "$(DATA)"
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.base: pyproject.toml | $(BIN)/python
-	$(INSTALL) -e .
+	$(INSTALL) -e ".[server]"
 	@touch $@
 
 $(VENV)/.lab: pyproject.toml | $(BIN)/python
-	$(INSTALL) -e ".[lab,models]"
+	$(INSTALL) -e ".[lab,models,server]"
 	@touch $@
 
 $(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/python

@@ -1,10 +1,13 @@
-"""What the benchmarks share: the data folder, tables, and timed processes."""
+"""What the benchmarks share: the data folder, tables, made-up records, servers and timed processes."""
 
 import argparse
 import os
+import random
 import subprocess
 import sys
 import time
+import uuid
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,6 +33,64 @@ def print_row(*cells: object, header: bool = False) -> None:
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
     if header:
         print("|---" * len(cells) + "|")
+
+
+def patterns(texts: Iterable[str], prefix: str = "r") -> Iterable[dict]:
+    for at, text in enumerate(texts):
+        yield {
+            "id": f"{prefix}{at}",
+            "source_trace_id": f"{prefix}{at}",
+            "failure_type": ("bug", "runaway_loop", "infrastructure_error")[len(text) % 3],
+            "severity": ("low", "medium", "high", "critical")[at % 4],
+            "trigger_condition": text,
+        }
+
+
+def spliced(titles: list[str], count: int) -> list[str]:
+    """Distinct texts, each a third of three titles. They have many near neighbours, so comparing is not idle."""
+    split, chance, texts = [title.split() for title in titles], random.Random(0), {}
+    while len(texts) < count:
+        parts = (
+            words[len(words) * at // 3 : len(words) * (at + 1) // 3] for at, words in enumerate(chance.sample(split, 3))
+        )
+        texts[" ".join(word for part in parts for word in part)] = None
+    return list(texts)
+
+
+def new_store(folder: Path, postgres: str | None) -> str:
+    """Where a store can be made: a file in the folder, or an empty database on that server."""
+    name = f"store_{uuid.uuid4().hex}"
+    if postgres is None:
+        return str(folder / f"{name}.duckdb")
+    import psycopg
+
+    with psycopg.connect(f"{postgres}/postgres", autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    return f"{postgres}/{name}"
+
+
+class Server:
+    """The `serve` command, on a free port of this machine."""
+
+    def __init__(self, store: str, *flags: object) -> None:
+        self._command = [*COMMAND, "serve", "--store", store, "--no-logs", *map(str, flags)]
+        self._start(port="0")
+
+    def _start(self, port: str) -> None:
+        self._process = subprocess.Popen([*self._command, "--port", port], stdout=subprocess.PIPE, text=True)
+        self.address = self._process.stdout.readline().split()[-1].rstrip("/")
+
+    def kill_and_restart(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        self._start(self.address.rpartition(":")[2])
+
+    def __enter__(self) -> "Server":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._process.terminate()
+        self._process.wait()
 
 
 @dataclass(frozen=True)

@@ -13,45 +13,22 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from common import COMMAND, HERE, Run, parser, print_row, timed
+from common import COMMAND, HERE, Run, parser, patterns, print_row, spliced, timed
 
 import dedupe_lab as dl
-from dedupe_lab.core.resources import bundled
 from dedupe_lab.embedding.static import SHIPPED_FOLDER, StaticEncoder
 from dedupe_lab.evaluation.study import open_study
 from dedupe_lab.matching.index import NeighbourIndex
 
 MEDIUM, LARGE, MILLION = 50_000, 100_000, 1_000_000
 OTHER_TITLES = HERE.parent / "training" / "anchors"
-PARTS = ("peer", "static", "million", "storm", "recall", "search", "reuse")
+PARTS = ("peer", "static", "million", "storm", "recall", "search")
 
 
 def write(path: Path, rows: Iterable[dict]) -> Path:
     with path.open("w") as file:
         file.writelines(json.dumps(row) + "\n" for row in rows)
     return path
-
-
-def patterns(texts: Iterable[str], prefix: str = "r") -> Iterable[dict]:
-    for at, text in enumerate(texts):
-        yield {
-            "id": f"{prefix}{at}",
-            "source_trace_id": f"{prefix}{at}",
-            "failure_type": ("bug", "runaway_loop", "infrastructure_error")[len(text) % 3],
-            "severity": ("low", "medium", "high", "critical")[at % 4],
-            "trigger_condition": text,
-        }
-
-
-def spliced(titles: list[str], count: int) -> list[str]:
-    """Distinct texts, each a third of three titles. They have many near neighbours, so comparing is not idle."""
-    split, chance, texts = [title.split() for title in titles], random.Random(0), {}
-    while len(texts) < count:
-        parts = (
-            words[len(words) * at // 3 : len(words) * (at + 1) // 3] for at, words in enumerate(chance.sample(split, 3))
-        )
-        texts[" ".join(word for part in parts for word in part)] = None
-    return list(texts)
 
 
 def seconds_of(work: Callable[[], object]) -> float:
@@ -216,35 +193,13 @@ class Bench:
         ]
         print_row("A repeated search of bdd-sylius, new query", f"{median(run.seconds for run in runs[1:]):.2f} s")
 
-    def reuse(self) -> None:
-        from dedupe_lab.store import diagnoses
-        from dedupe_lab.store.location import database_at
-
-        logs = [json.loads(line) for line in (bundled("data") / "raw" / "ci_failures.jsonl").read_text().splitlines()]
-        titles = self.spliced_titles(10_200)
-        rows = [{"id": f"f{at}", "errors": [title], "job": "build"} for at, title in enumerate(titles[:9_800])] + logs[
-            :200
-        ]
-        library = dl.open_library(self.scratch / "reuse.duckdb", cache_dir=self.cache)
-        with database_at(self.scratch / "reuse.duckdb").session(write=True) as session:
-            for record in open_study(rows).dataset.records:
-                diagnoses.add_diagnosis(session, record, f"the cause of {record.id}", "llm", None)
-        library.lookup(logs[200])
-        # A new job name makes each text new to the embedding cache.
-        fresh = [log | {"job": f"{log.get('job', '')} {uuid.uuid4().hex[:4]}x"} for log in logs[201:]]
-        times = [seconds_of(lambda failure=failure: library.lookup(failure)) for failure in fresh]
-        print_row(
-            "A lookup among 10,000 failures",
-            f"{median(times) * 1000:.0f} ms; {np.quantile(times, 0.95) * 1000:.0f} ms at the 95th percentile",
-        )
-
 
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--only", choices=PARTS, action="append", help="run this part; repeatable")
     arguments.add_argument("--static", type=Path, action="append", help="also compare on this model2vec folder")
     arguments.add_argument("--rounds", type=int, default=3, help="of each comparison; the medians count")
-    arguments.add_argument("--cache", type=Path, help="keep the embeddings for search and reuse in this folder")
+    arguments.add_argument("--cache", type=Path, help="keep the embeddings for search in this folder")
     arguments.add_argument("--scratch", type=Path, help="keep the stores in this new folder")
     options = arguments.parse_args()
     with TemporaryDirectory() as scratch:

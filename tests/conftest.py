@@ -1,6 +1,7 @@
 import json
 import os
 import sys
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 import pytest
@@ -100,6 +101,24 @@ def waits(monkeypatch):
     asked = []
     monkeypatch.setattr("dedupe_lab.core.service.sleep", asked.append)
     return asked
+
+
+@pytest.fixture
+def serve():
+    """Gives a client of a server in this process, for a store and settings."""
+    from fastapi.testclient import TestClient
+
+    from dedupe_lab.core.settings import load_settings
+    from dedupe_lab.server.app import create_app
+    from dedupe_lab.workflows.resident import Resident
+
+    with ExitStack() as clients:
+
+        def start(store="s.duckdb", host="127.0.0.1", **settings):
+            app = create_app(Resident(load_settings(store=store, **settings)), host)
+            return clients.enter_context(TestClient(app, "http://127.0.0.1:8765", follow_redirects=False))
+
+        yield start
 
 
 @pytest.fixture

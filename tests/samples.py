@@ -16,6 +16,7 @@ PATTERNS = DATA / "raw" / "failure_patterns.jsonl"
 FEATURES = DATA / "raw" / "features"
 COMMAND = [sys.executable, "-m", "dedupe_lab"]
 STUB = "api:stub"
+PLAIN = "all-MiniLM-L6-v2"
 
 STALE = "The assistant quoted the price of a product from a stale catalogue"
 LOOP = "The agent called search_orders again and again without ever answering"
@@ -76,6 +77,16 @@ def decided(store):
 
 def group_of(store):
     return {row["record_id"]: row["group_id"] for row in dl.open_store(store).decisions(current=True)}
+
+
+def suggestion_of(store):
+    return {record_id: "s" + group_id[1:] for record_id, group_id in group_of(store).items()}
+
+
+def http_error(id, status, **fields):
+    """Under the `PLAIN` model, two of these with other statuses are possible duplicates."""
+    text = f"The checkout failed because the payment service returned HTTP {status} for the order"
+    return pattern(id, text, **{"failure_type": "infrastructure_error"} | fields)
 
 
 def broken_invariants(store):

@@ -126,6 +126,17 @@ def chat_server(model):
             process.kill()
 
 
+@contextmanager
+def review_server(store, *flags):
+    """The `serve` command, as its own process. Gives its address and the process."""
+    command = [sys.executable, "-m", "dedupe_lab", "serve", "--store", store, "--port", "0", "--no-logs", *flags]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process.stdout.readline().split()[-1].rstrip("/"), process
+        finally:
+            process.kill()
+
+
 def is_listening(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0

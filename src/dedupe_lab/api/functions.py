@@ -11,8 +11,8 @@ from dedupe_lab.api.options import (
     Location,
     MatchingOptions,
     ReadingOptions,
+    ReviewOptions,
     SearchOptions,
-    StoreOptions,
     TriageOptions,
     lists_options,
     settings_of,
@@ -113,8 +113,8 @@ def triage(
     )
 
 
-@lists_options(StoreOptions)
-def open_store(store: Location | None = None, **settings: Unpack[StoreOptions]) -> "Store":
+@lists_options(ReviewOptions)
+def open_store(store: Location | None = None, **settings: Unpack[ReviewOptions]) -> "Store":
     """Read, review and correct a store. It is locked only while a call runs, so it may stay open.
 
     Args:

@@ -89,6 +89,11 @@ class StoreOptions(MatchingOptions, total=False):
     actor: Annotated[str | None, "Who verdicts and corrections are recorded for. The default is the system user."]
 
 
+class ReviewOptions(StoreOptions, total=False):
+    drafter_url: Annotated[str | None, "The address of an OpenAI-compatible service that drafts suggestions' texts."]
+    drafter_model: Annotated[str | None, "The model to ask at that service."]
+
+
 class IngestOptions(StoreOptions, total=False):
     commit_size: Annotated[int | None, "Records in one commit."]
     max_reject_share: Annotated[float | None, "The share of bad rows that still counts as complete."]

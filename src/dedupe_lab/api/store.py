@@ -1,6 +1,6 @@
 """A store, as the Python API and the command line use it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -11,6 +11,8 @@ from dedupe_lab.core.tables import TO_CSV, Table
 from dedupe_lab.embedding.own import TextEncoder
 from dedupe_lab.matching.policy import Policy
 from dedupe_lab.review import corrections, replay, verdicts
+from dedupe_lab.review.content import Content, content_of
+from dedupe_lab.review.exports import Export, exported, format_of
 from dedupe_lab.review.verdicts import Suggestion
 from dedupe_lab.store import decisions, integrity, rejects, suggestions
 from dedupe_lab.store.location import copy_store, database_at
@@ -35,6 +37,9 @@ class Store:
 
     def _with(self, **changes: Any) -> Settings:
         return load_settings(**self._settings.model_dump() | {k: v for k, v in changes.items() if v is not None})
+
+    def _act(self, act: Callable[..., str], *subjects: Any, actor: str | None, notes: str | None) -> Suggestion:
+        return self.suggestion(act(self._database, *subjects, self._settings.acting(actor), notes))
 
     @property
     def policy(self) -> Policy:
@@ -64,9 +69,12 @@ class Store:
         sort: str = "severity",
         limit: int | None = None,
         offset: int = 0,
+        search: str | None = None,
     ) -> Table:
-        """`sort` is severity, size, newest or oldest."""
-        selection = Selection(status, type, severity, with_possible_duplicates, recurred, sort, limit, offset)
+        """`sort` is severity, size, newest or oldest. `search` is an id, or words that one record must all hold."""
+        selection = Selection(
+            status, type, severity, with_possible_duplicates, recurred, sort, limit, offset, None, search
+        )
         with self._database.session() as session:
             return suggestions.listing(session, selection)
 
@@ -74,13 +82,50 @@ class Store:
         """With its lineage, history and possible duplicates."""
         return verdicts.show(self._database, suggestion_id)
 
+    def content(self, suggestion_id: str) -> Content:
+        """What a suggestion suggests: an eval's inputs, a guardrail's trigger, or a runbook's symptoms and evidence."""
+        return content_of(self._database, self._engine(), suggestion_id)
+
+    def draft(self, suggestion_id: str, *, actor: str | None = None) -> Content:
+        """Have the `drafter_model` write the suggestion's text. It is stored, and marked as a draft."""
+        from dedupe_lab.review.drafting import draft
+
+        draft(self._database, self._engine(), suggestion_id, self._settings.acting(actor))
+        return self.content(suggestion_id)
+
+    def export_suggestions(
+        self,
+        out: str | Path | None = None,
+        *,
+        format: str | None = None,
+        status: str = "approved",
+        type: str | None = None,
+        force: bool = False,
+    ) -> Export:
+        """Suggestions with their content, lineage and history. The result has the `text` and their `count`.
+
+        Args:
+            out: A file to write the text to.
+            format: markdown, yaml or jsonl. By default the file's ending tells, and with no file it is markdown.
+            status: Export those with this status.
+            type: Export only evals, guardrails or runbooks.
+            force: Replace a file that was edited, or written by anything else.
+        """
+        writer = Writer("suggestions export", force=force, consulted=self._settings.files)
+        if out:
+            writer.check(Path(out))
+        export = exported(self._database, self._engine(), format or format_of(out), status, type)
+        if out:
+            writer.write_text(Path(out), export.text)
+        return export
+
     def approve(self, suggestion_id: str, *, actor: str | None = None, notes: str | None = None) -> Suggestion:
         """Approve a pending suggestion for good. `actor` and `notes` go into its history."""
-        return verdicts.give_verdict(self._database, suggestion_id, "approved", self._settings.acting(actor), notes)
+        return self._act(verdicts.give_verdict, suggestion_id, "approved", actor=actor, notes=notes)
 
     def reject(self, suggestion_id: str, *, actor: str | None = None, notes: str | None = None) -> Suggestion:
         """Reject a pending suggestion for good. `actor` and `notes` go into its history."""
-        return verdicts.give_verdict(self._database, suggestion_id, "rejected", self._settings.acting(actor), notes)
+        return self._act(verdicts.give_verdict, suggestion_id, "rejected", actor=actor, notes=notes)
 
     def history(self, suggestion_id: str | None = None) -> Table:
         """Every change of status, or those of one suggestion."""
@@ -94,13 +139,17 @@ class Store:
         self, record_id: str, *, revision: int | None = None, actor: str | None = None, notes: str | None = None
     ) -> Suggestion:
         """Take a record out into a new pending suggestion. Later copies of it follow it there."""
-        return corrections.split(
-            self._database, self._engine(), record_id, revision, self._settings.acting(actor), notes
-        )
+        return self._act(corrections.split, self._engine(), record_id, revision, actor=actor, notes=notes)
 
     def merge(self, group_id: str, into_id: str, *, actor: str | None = None, notes: str | None = None) -> Suggestion:
         """Move all of `group_id` into `into_id`, on the record. The first id keeps resolving."""
-        return corrections.merge(self._database, group_id, into_id, self._settings.acting(actor), notes)
+        return self._act(corrections.merge, group_id, into_id, actor=actor, notes=notes)
+
+    def mark_different(
+        self, group_id: str, other_id: str, *, actor: str | None = None, notes: str | None = None
+    ) -> Suggestion:
+        """Say that two suggestions are not one. Their link goes, nothing joins them, and the pair becomes a label."""
+        return self._act(corrections.mark_different, group_id, other_id, actor=actor, notes=notes)
 
     def export_labels(self, folder: str | Path) -> int:
         """Write a data set for `calibrate` from the corrections and audit verdicts. Gives the number of pairs."""

@@ -77,6 +77,13 @@ _SETTINGS: dict[str, Any] = {
     "max_reject_share": Annotated[float | None, Option(help="Share of bad rows that still exits 0. Default: 0.")],
     "silence_tag": Annotated[str | None, Option(help="Leave out scenarios with this tag. Default: @allow-duplicate.")],
     "rules": Annotated[Path | None, Option(help="TOML file of regular-expression rules.")],
+    "drafter_url": Annotated[str | None, Option(help="Address of the OpenAI-compatible service that drafts.")],
+    "drafter_model": Annotated[str | None, Option(help="The model to ask at that service.")],
+    "tokens": Annotated[Path | None, Option(help="The file of tokens, which `dedupe-lab token` writes.")],
+    "allowed_hosts": Annotated[
+        list[str] | None, Option("--allow-host", help="A name under which others reach the server. Repeatable.")
+    ],
+    "max_upload_megabytes": Annotated[float | None, Option(help="The largest file that may be sent. Default: 100.")],
     "diagnoser": Annotated[str | None, Option(help="A Python function, as MODULE:FUNCTION.")],
 }
 FAILURES = ("id_column", "encoding", "records_path", "field_paths", "passing_logs", "run")
@@ -84,6 +91,7 @@ READING = ("kind", "text_columns", *FAILURES)
 MODEL = ("model", "device", "scheduler")
 OWN_RULES = ("text_style", "incidental_patterns", "deciding_patterns", "equal_fields")
 JUDGE = ("judge", "judge_url", "judge_model", "judge_budget", "judge_workers")
+DRAFTER = ("drafter_url", "drafter_model")
 POLICY = ("policy", "threshold", "text_version", *OWN_RULES, *JUDGE, *MODEL)
 
 

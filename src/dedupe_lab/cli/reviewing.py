@@ -1,21 +1,21 @@
 """decisions, rejects, explain, audit, suggestions and correct."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option, Typer
 
 from dedupe_lab.cli import output
 from dedupe_lab.cli.ingesting import DECISION_BRIEF
-from dedupe_lab.cli.options import Actor, Flags, Force, Format, Notes, Seed, takes
+from dedupe_lab.cli.options import DRAFTER, Actor, Flags, Force, Format, Notes, Seed, takes
 
 if TYPE_CHECKING:
     from dedupe_lab.api.store import Store
     from dedupe_lab.review.verdicts import Suggestion
 
 app = Typer()
-suggestions = Typer(help="List, read, approve and reject suggestions.")
-correct = Typer(help="Split or merge by hand, on the record.")
+suggestions = Typer(help="List, read, approve, reject and export suggestions.")
+correct = Typer(help="Split, merge or keep apart by hand, on the record.")
 
 Id = Annotated[str, Argument(metavar="ID", help="A suggestion's or group's id.")]
 RecordId = Annotated[str, Argument(help="A record's id.")]
@@ -108,6 +108,7 @@ def list_suggestions(
     severity: Annotated[str | None, Option(help="low, medium, high or critical.")] = None,
     linked: Annotated[bool, Option("--with-possible-duplicates", help="Only those with possible duplicates.")] = False,
     recurred: Annotated[bool, Option("--recurred", help="Only those that recurred after their verdict.")] = False,
+    search: Annotated[str | None, Option(help="An id, or words that one of its records must all hold.")] = None,
     sort: Annotated[str, Option(help="severity, size, newest or oldest.")] = "severity",
     limit: Annotated[int | None, Option(help=f"Most rows. Default: {_PAGE} in a table, all in other formats.")] = None,
     offset: Annotated[int, Option(help="Rows to pass over.")] = 0,
@@ -124,6 +125,7 @@ def list_suggestions(
         sort=sort,
         limit=_PAGE if paged else limit,
         offset=offset,
+        search=search,
     )
     shown = [
         "suggestion_id",
@@ -143,20 +145,62 @@ def list_suggestions(
 @suggestions.command()
 @takes("store")
 def show(flags: Flags, suggestion_id: Id, form: Format = "table") -> None:
-    """Show a suggestion with its lineage, history and possible duplicates."""
-    suggestion = opened(flags).suggestion(suggestion_id)
+    """Show a suggestion with its content, lineage, history and possible duplicates."""
+    from dedupe_lab.core.tables import printable
+
+    store = opened(flags)
+    suggestion = store.suggestion(suggestion_id)
     if form == "csv":
         return output.print_table(suggestion.lineage, form)
+    content = store.content(suggestion_id)
+    if form == "jsonl":
+        return output.print_rows([suggestion.row() | {"content": content.row()}], (), form)
     output.print_one(suggestion, form)
+    print(f"\n{printable(str(content))}")
     parts = [
         ("Lineage", suggestion.lineage, ("trace_id", "record_id", "added_at", "reason")),
         ("History", suggestion.history, ()),
         ("Possible duplicates", suggestion.links, ("group_id", "likelihood", "reason")),
     ]
-    for heading, table, brief in parts if form == "table" else ():
+    for heading, table, brief in parts:
         if table:
             print(f"\n{heading}")
             output.print_table(table, form, *brief)
+
+
+@suggestions.command()
+@takes("store", *DRAFTER)
+def draft(flags: Flags, suggestion_id: Id, actor: Actor = None) -> None:
+    """Have a language model draft a suggestion's text. It is stored, and marked as a draft."""
+    from dedupe_lab.core.tables import printable
+
+    content = opened(flags).draft(suggestion_id, actor=actor)
+    print(printable(f"{content.draft_notice}\n{content.draft}"))
+
+
+@suggestions.command("export")
+@takes("store")
+def export_suggestions(
+    flags: Flags,
+    out: Annotated[Path | None, Option(help="A .md, .yaml or .jsonl file. Default: standard output.")] = None,
+    form: Annotated[
+        Literal["markdown", "yaml", "jsonl"] | None,
+        Option("--format", help="Default: by the file's ending, or markdown."),
+    ] = None,
+    status: Annotated[str, Option(help="pending, approved or rejected.")] = "approved",
+    type: Annotated[str | None, Option(help="eval, guardrail or runbook.")] = None,
+    force: Force = False,
+) -> None:
+    """Write the approved suggestions with their content, lineage and history."""
+    from dedupe_lab.core.tables import counted
+
+    export = opened(flags).export_suggestions(out, format=form, status=status, type=type, force=force)
+    said = counted(export.count, f"{status} suggestion")
+    if out:
+        print(f"Wrote {said} to {out}.")
+    else:
+        print(export.text, end="")
+        output.say(f"Exported {said}.")
 
 
 def _done(suggestion: "Suggestion", form: str, what: str) -> None:
@@ -222,6 +266,21 @@ def merge(
     """Merge one group into another."""
     merged = opened(flags).merge(group, into_group, actor=actor, notes=notes)
     _done(merged, form, f"now holds {merged.record_count:,} records, and is {merged.status}")
+
+
+@correct.command()
+@takes("store")
+def different(
+    flags: Flags,
+    group: Annotated[str, Argument(help="A group or suggestion.")],
+    other_group: Annotated[str, Argument(help="Another, which is not the same thing.")],
+    actor: Actor = None,
+    notes: Notes = None,
+    form: Format = "table",
+) -> None:
+    """Say that two groups differ. Their link goes, nothing joins them, and the pair becomes a label."""
+    marked = opened(flags).mark_different(group, other_group, actor=actor, notes=notes)
+    _done(marked, form, f"is kept apart from {other_group}")
 
 
 @correct.command()

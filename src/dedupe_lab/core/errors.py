@@ -17,6 +17,10 @@ class InputError(DedupeLabError):
     """A file, setting or argument cannot be used."""
 
 
+class NotFound(InputError):
+    """The store has nothing under the id that was given."""
+
+
 class FieldError(InputError):
     """One field of one row is wrong, so the row is set aside."""
 
@@ -27,6 +31,10 @@ class FieldError(InputError):
 
 class StoreError(DedupeLabError):
     """The store cannot be opened, or refuses a change."""
+
+
+class Refusal(StoreError):
+    """What the store already holds rules the change out."""
 
 
 class StoreUnavailable(StoreError):

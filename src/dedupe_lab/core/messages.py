@@ -21,6 +21,16 @@ def on_command_line() -> Iterator[None]:
         _commands.pop()
 
 
+@contextmanager
+def off_command_line() -> Iterator[None]:
+    """A server's callers pass parameters, as Python's do, and what it is told must not pile up until it ends."""
+    running, _commands[:] = _commands.copy(), []
+    try:
+        yield
+    finally:
+        _commands[:] = running
+
+
 def either(in_a_shell: str, in_python: str) -> str:
     return in_a_shell if _commands else in_python
 

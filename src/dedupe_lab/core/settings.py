@@ -57,7 +57,7 @@ def _paths(given: Any) -> Any:
 DEFAULT_MODEL = "all-MiniLM-L6-v2"
 FAST_MODEL = "static-1"
 BUILTIN_POLICIES = ("guarded", "fast", "cosine")
-_PATH_SETTINGS = ("store", "policy", "rules", "cache_dir", "model", "passing_logs")
+_PATH_SETTINGS = ("store", "policy", "rules", "cache_dir", "model", "passing_logs", "tokens")
 
 SuggestionType = Literal["eval", "guardrail", "runbook"]
 NO_OWN_RULES = {"text_style": "auto", "incidental_patterns": (), "deciding_patterns": (), "equal_fields": ()}
@@ -159,9 +159,15 @@ class Settings(BaseSettings):
     diagnoser: str | None = None
     diagnoser_url: str | None = None
     diagnoser_model: str | None = None
+    drafter_url: str | None = None
+    drafter_model: str | None = None
     rules: Path | None = None
     prompt_characters: int = Field(7000, ge=200, le=200_000)
     service_timeout: float = Field(60.0, gt=0)
+
+    tokens: Path | None = None
+    allowed_hosts: Names = ()
+    max_upload_megabytes: float = Field(100, gt=0)
 
     @field_validator("encoding")
     @classmethod
@@ -181,14 +187,14 @@ class Settings(BaseSettings):
     @property
     def files(self) -> list[Path]:
         """The files that the settings come from or name, which no output may replace."""
-        named = [settings_file(), self.policy, self.rules, *self.passing_logs]
+        named = [settings_file(), self.policy, self.rules, self.tokens, *self.passing_logs]
         return [Path(name) for name in named if name]
 
     def tolerates(self, set_aside: int, read: int) -> bool:
         return set_aside <= self.max_reject_share * read + 1e-9
 
     def acting(self, actor: str | None = None) -> str:
-        """Who a verdict or correction is recorded for. The product does not authenticate them."""
+        """Who a verdict or correction is recorded for. Only a server's tokens authenticate them."""
         return (actor or "").strip() or self.actor or getpass.getuser()
 
     @classmethod
@@ -225,6 +231,11 @@ def load_settings(**flags: Any) -> Settings:
         if first["type"] == "value_error" and name in (*OWN_RULES, "field_paths"):
             raise InputError(f"setting {name}: {first['ctx']['error']}") from None
         raise InputError(f"setting {name} = {first['input']!r}: {first['msg'].lower()}") from None
+
+
+def checked_settings(given: dict[str, Any]) -> dict[str, Any]:
+    """These settings alone, as `load_settings` reads them."""
+    return load_settings(**given).model_dump(include=set(given)) if given else {}
 
 
 def as_toml(name: str, value: Any) -> str:

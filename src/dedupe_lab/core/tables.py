@@ -159,10 +159,14 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
+def markdown_text(value: Any) -> str:
+    """On one line, and with no markup, as long as it does not start that line."""
+    return _MARKUP.sub(r"\\\g<0>", printable(" ".join(as_cell(value).split())))
+
+
 def as_markdown(table: Table) -> str:
     def line(values: Iterable[Any]) -> str:
-        cells = (_MARKUP.sub(r"\\\g<0>", printable(" ".join(as_cell(value).split()))) for value in values)
-        return f"| {' | '.join(cells)} |"
+        return f"| {' | '.join(map(markdown_text, values))} |"
 
     head = [line(name.capitalize() for name in table.columns), "|---" * len(table.columns) + "|"]
     return "\n".join([*head, *(line(row.values()) for row in table)])

@@ -60,6 +60,7 @@ def demo(out: Path, settings: Settings, force: bool = False) -> Iterator[str]:
     result = ingest([data / "raw" / "failure_patterns.jsonl"], settings.model_copy(update={"store": str(store)}))
     yield f"Ingested {result.read} sample failure patterns: {result.created} new suggestions, {result.merged} merged."
     yield f"  See them with: dedupe-lab suggestions list --store {store}"
+    yield f"  Or review them in a browser: dedupe-lab serve --store {store}"
     findings = []
     for name in _SAMPLES:
         report = evaluate(data / "eval" / name, out / name, settings, Gates(), force=force)

@@ -37,22 +37,32 @@ def draw(database: Database, engine: Engine, size: int, days: float, seed: int) 
         recent = [number for number, made_at in made.items() if made_at >= since and number not in before]
         drawn = random.Random(seed).sample(recent, min(len(recent), max(0, size - len(waiting))))
         audits.add(session, drawn, engine.policy.id, since)
+        return waiting_pairs(database, engine, size)
+
+
+def waiting_pairs(database: Database, engine: Engine, size: int) -> Table:
+    """The first merges that were drawn under today's policy and have no verdict."""
+    with database.session() as session:
         sample = audits.pairs(session, engine.policy.id, judged=False)[:size]
         found = records.by_seq(
             session, engine.kind.name, {seq for row in sample for seq in (row["seq"], row["other_seq"])}
         )
     rows = (
         sheet_row(engine.kind, found[row["seq"]], found[row["other_seq"]], "audit", engine.policy.id)
-        | {"audit_id": f"a-{row['number']}-{row['decision']}"}
+        | {"audit_id": audit_id(row)}
         for row in sample
     )
     return Table.of(rows, AUDIT_COLUMNS)
 
 
+def audit_id(row: Mapping[str, Any]) -> str:
+    return f"a-{row['number']}-{row['decision']}"
+
+
 def record_verdicts(database: Database, judged: Iterable[Judged], actor: str) -> int:
     """All are stored or, if one row is wrong, none."""
     with database.session(write=True) as session:
-        number_of = {f"a-{row['number']}-{row['decision']}": row["number"] for row in audits.pairs(session)}
+        number_of = {audit_id(row): row["number"] for row in audits.pairs(session)}
         verdicts, notes = {}, {}
         for where, row, same in judged:
             if cell(row, "audit_id") not in number_of:

@@ -1,19 +1,19 @@
-"""A person's corrections. Each adds decisions and erases nothing."""
+"""A person's corrections. None erases anything. Each gives the id of the group that it leaves its subject in."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from itertools import count
 from typing import Any
 
-from dedupe_lab.core.errors import InputError, StoreError
+from dedupe_lab.core.errors import InputError, Refusal
 from dedupe_lab.core.model import Decision, Record, new_group_id, suggestion_id
 from dedupe_lab.matching.archive import Member
 from dedupe_lab.matching.items import Item, Queued
 from dedupe_lab.matching.parsing import parse_record
 from dedupe_lab.matching.twins import keys_of
-from dedupe_lab.review.verdicts import Suggestion, show
-from dedupe_lab.store import decisions, groups, records
+from dedupe_lab.store import corrections, decisions, groups, records
 from dedupe_lab.store.archive import file_member
-from dedupe_lab.store.database import Database, Session
+from dedupe_lab.store.database import Database, Session, among
+from dedupe_lab.store.schema import INT
 from dedupe_lab.text.normalize import clean
 from dedupe_lab.text.secrets import stored_note
 from dedupe_lab.workflows.engine import Engine
@@ -25,8 +25,15 @@ def unused_group_id(session: Session, record: Record) -> str:
 
 
 def split(
-    database: Database, engine: Engine, record_id: str, revision: int | None, actor: str, notes: str | None
-) -> Suggestion:
+    database: Database,
+    engine: Engine,
+    record_id: str,
+    revision: int | None,
+    actor: str,
+    notes: str | None,
+    leaving: Collection[int] = (),
+) -> str:
+    """It is labelled as different from the group's first record or, if that is `leaving` too, the oldest to stay."""
     with database.session() as session:
         queued = records.find(session, engine.kind.name, record_id, revision)
     [item] = engine.prepare([queued])
@@ -44,10 +51,14 @@ def split(
         decisions.record(session, [decision], "split", None, actor, notes)
         groups.refound(session, placed)
         groups.follow_records(session)
-        _keep_as_label(session, item.seq, groups.resolve(session, placed)["founder_seq"], False, actor, notes)
+        stays = groups.resolve(session, placed)["founder_seq"]
+        if stays in leaving:
+            oldest = f"SELECT min(seq) FROM placements WHERE group_id = $1 AND NOT seq {among(2, INT)}"
+            stays = session.value(oldest, placed, list(leaving)) or stays
+        corrections.add(session, "split", item.seq, stays, actor, notes)
         session.run("DELETE FROM links WHERE seq = $1", item.seq)
         _refile(session, engine, item, placed)
-        return show(database, new_id)
+        return new_id
 
 
 def _refile(session: Session, engine: Engine, item: Item, left: str) -> None:
@@ -71,7 +82,7 @@ def _records_of(session: Session, engine: Engine, group_id: str) -> Iterator[Que
         yield from records.by_seq(session, engine.kind.name, seqs[start : start + 1000]).items()
 
 
-def merge(database: Database, group_id: str, into_id: str, actor: str, notes: str | None) -> Suggestion:
+def merge(database: Database, group_id: str, into_id: str, actor: str, notes: str | None) -> str:
     actor, notes = clean(actor), stored_note(notes)
     with database.session(write=True) as session:
         absorbed, target = groups.resolve(session, group_id), groups.resolve(session, into_id)
@@ -79,7 +90,7 @@ def merge(database: Database, group_id: str, into_id: str, actor: str, notes: st
         if old_id == new_id:
             raise InputError(f"{group_id} and {into_id} are already one group, {new_id}")
         if {absorbed["status"], target["status"]} == {"approved", "rejected"}:
-            raise StoreError(
+            raise Refusal(
                 f"{group_id} is {absorbed['status']} and {into_id} is {target['status']}; "
                 "suggestions with opposite verdicts cannot be merged"
             )
@@ -94,8 +105,23 @@ def merge(database: Database, group_id: str, into_id: str, actor: str, notes: st
             _inherit_verdict(session, absorbed, target, actor, notes)
         decisions.record(session, rows, "merge", None, actor, notes)
         groups.redirect(session, {old_id: new_id})
-        _keep_as_label(session, absorbed["founder_seq"], target["founder_seq"], True, actor, notes)
-        return show(database, new_id)
+        corrections.add(session, "merge", absorbed["founder_seq"], target["founder_seq"], actor, notes)
+        return str(new_id)
+
+
+def mark_different(database: Database, group_id: str, other_id: str, actor: str, notes: str | None) -> str:
+    """The label is on the two groups' first records. Saying it again changes nothing."""
+    with database.session(write=True) as session:
+        ours, theirs = groups.resolve(session, group_id), groups.resolve(session, other_id)
+        if ours["group_id"] == theirs["group_id"]:
+            raise InputError(
+                f"{group_id} and {other_id} are one group, {ours['group_id']}; split off the records that differ"
+            )
+        if (ours["group_id"], theirs["group_id"]) not in corrections.kept_apart(session):
+            firsts = ours["founder_seq"], theirs["founder_seq"]
+            corrections.add(session, "different", *firsts, clean(actor), stored_note(notes))
+            corrections.drop_dismissed_links(session)
+        return str(ours["group_id"])
 
 
 def _inherit_verdict(
@@ -106,8 +132,3 @@ def _inherit_verdict(
     groups.set_status(
         session, target, absorbed["status"], actor, f"{why}: {notes}" if notes else why, absorbed["verdict_through"]
     )
-
-
-def _keep_as_label(session: Session, seq: int, other_seq: int, same: bool, actor: str, notes: str | None) -> None:
-    row = {"seq": seq, "other_seq": other_seq, "same": same, "actor": actor, "notes": notes, "made_at": session.now}
-    session.append("corrections", [row])

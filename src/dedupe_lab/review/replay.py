@@ -9,7 +9,7 @@ from dedupe_lab.core.settings import Settings
 from dedupe_lab.core.tables import Table
 from dedupe_lab.matching.items import Item
 from dedupe_lab.review.corrections import unused_group_id
-from dedupe_lab.store import audits, decisions, groups, rejects
+from dedupe_lab.store import audits, corrections, decisions, groups, rejects
 from dedupe_lab.store.database import Database, Session
 from dedupe_lab.store.opinions import StoredOpinions
 from dedupe_lab.text.secrets import stored_note
@@ -73,7 +73,8 @@ def _read(session: Session) -> _Store:
     frozen = {group_id for group_id, _, status in live if status != "pending"}
     frozen |= {group_of[seq] for seq in decisions.placed_by_person(session, "split")}
     merged = decisions.placed_by_person(session, "merge")
-    held = merged | {founder_of[group_of[seq]] for seq in merged} | {s for s, g in group_of.items() if g in frozen}
+    whole = frozen | {group_id for group_id, _ in corrections.kept_apart(session)}
+    held = merged | {founder_of[group_of[seq]] for seq in merged} | {s for s, g in group_of.items() if g in whole}
     return _Store(group_of, founder_of, {group_id: status for group_id, _, status in live}, frozen, held)
 
 
@@ -158,6 +159,7 @@ def _apply(
     judged = decisions.placed_by_person(session, "split")
     session.run("DELETE FROM links")
     session.insert("links", [row for d in rehomed if d.seq not in judged for row in decisions.link_rows(d)])
+    corrections.drop_dismissed_links(session)
 
 
 def _rehomed(decision: Decision, placed: dict[int, str]) -> Decision:

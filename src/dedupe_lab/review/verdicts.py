@@ -5,7 +5,7 @@ from datetime import datetime
 
 from markupsafe import Markup
 
-from dedupe_lab.core.errors import StoreError
+from dedupe_lab.core.errors import Refusal
 from dedupe_lab.core.tables import OneRow, Table
 from dedupe_lab.store import groups, suggestions
 from dedupe_lab.store.database import Database
@@ -46,7 +46,7 @@ def show(database: Database, suggestion_id: str) -> Suggestion:
         row["possible_duplicates"] = tuple(row["possible_duplicates"])
         return Suggestion(
             **row,
-            lineage=suggestions.lineage(session, group_id),
+            lineage=Table.of(suggestions.lineage(session, group_id), suggestions.LINEAGE_COLUMNS),
             history=suggestions.history(session, group_id),
             links=Table.of(suggestions.links(session, [group_id]), ("group_id", "score", "reason", "likelihood")),
         )
@@ -57,12 +57,12 @@ def history(database: Database, suggestion_id: str | None = None) -> Table:
         return suggestions.history(session, suggestion_id and groups.resolve(session, suggestion_id)["group_id"])
 
 
-def give_verdict(database: Database, suggestion_id: str, status: str, actor: str, notes: str | None) -> Suggestion:
-    """The check and the change share one lock, so of two racing verdicts exactly one wins."""
+def give_verdict(database: Database, suggestion_id: str, status: str, actor: str, notes: str | None) -> str:
+    """Gives the group's id. The check and the change share one lock, so of two racing verdicts exactly one wins."""
     with database.session(write=True) as session:
         group = groups.resolve(session, suggestion_id)
         if group["status"] != "pending":
             verdict = suggestions.history(session, group["group_id"])[-1]
-            raise StoreError(f"{suggestion_id} is already {group['status']} (by {verdict['actor']}), which is final")
+            raise Refusal(f"{suggestion_id} is already {group['status']} (by {verdict['actor']}), which is final")
         groups.set_status(session, group, status, clean(actor), stored_note(notes))
-        return show(database, group["group_id"])
+        return str(group["group_id"])

@@ -1,11 +1,13 @@
 """Tells whether a source holds records or what CI produced, and gives its rows as the user mapped them."""
 
+import hashlib
 import os
+import re
 import shutil
 import sys
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -27,7 +29,31 @@ from dedupe_lab.sources.tabular import Recognize
 STANDARD_INPUT = "-"
 COLUMNS_ARE_SET = "The columns to read are set by an option, a DEDUPE_LAB_* variable or dedupe-lab.toml"
 _ROWS_SAMPLED = 100
+_PLAIN_NAME = re.compile(r"\w[\w .,@+()-]*")
+_NAME_BYTES = 200
 _LINE_SUFFIXES = (".txt", ".log")
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A file's content that came with no path. `name` is only a label, whose ending may tell the format."""
+
+    file: IO[bytes]
+    name: str
+
+    def __post_init__(self) -> None:
+        if not _PLAIN_NAME.fullmatch(self.name) or len(self.name.encode()) > _NAME_BYTES:
+            raise InputError(f"name must be a plain file name of up to {_NAME_BYTES} bytes, such as build.log")
+
+    def __str__(self) -> str:
+        return self.name
+
+    def checksum(self) -> str:
+        hashed = hashlib.sha256()
+        while chunk := self.file.read(1 << 20):
+            hashed.update(chunk)
+        self.file.seek(0)
+        return hashed.hexdigest()
 
 
 def is_standard_input(source: Source) -> bool:
@@ -51,6 +77,8 @@ class Inputs:
     def rows(self, source: Source) -> Iterator[RawRow | Notice]:
         if is_standard_input(source):
             yield from self._piped(sys.stdin.buffer, "stdin")
+        elif isinstance(source, Upload):
+            yield from self._piped(source.file, source.name)
         elif not is_path(source):
             yield from self._records(source)
         elif is_address(str(source)) and not os.path.exists(source):  # noqa: PTH110
@@ -148,17 +176,24 @@ class Inputs:
                     yield [field_name(str(name)) for name, value in row.values.items() if value]
 
     def _piped(self, pipe: IO[bytes], name: str) -> Iterator[RawRow | Notice]:
-        """It waits on disk, since an archive is read from its end."""
+        """It waits on disk, since an archive is read from its end. With no known ending, it is JSON or a log."""
+        has_lines = self._kind == "text" and Path(name).suffix.lower() in _LINE_SUFFIXES
+        is_named = has_lines or Path(name).suffix.lower() in DATA_SUFFIXES or features.is_feature_file(Path(name))
         with TemporaryDirectory() as folder:
-            path = Path(folder, "stdin.json")
+            # A scenario's id starts with the name of its folder.
+            path = Path(folder, "uploads", name if is_named else "piped.json")
+            path.parent.mkdir()
             with path.open("wb") as file:
                 shutil.copyfileobj(pipe, file)
             is_mapped = self._settings.records_path or self._settings.field_paths
             is_records = is_mapped or (
-                not files.is_ci_file(path, self._settings.encoding) and any(self._field_names(path))
+                not files.is_ci_file(path, self._settings.encoding) and (is_named or any(self._field_names(path)))
             )
             try:
-                for found in self._records(path) if is_records else self.ci.read(path, name):
+                rows = (
+                    self._lines(path) if has_lines else self._records(path) if is_records else self.ci.read(path, name)
+                )
+                for found in rows:
                     yield replace(found, source=found.source.replace(str(path), name))
             except InputError as error:
                 raise InputError(str(error).replace(str(path), name)) from None

@@ -70,7 +70,7 @@ def judge(session: Session, same_by_number: Mapping[int, bool | None], notes: Ma
 
 
 def human_verdicts(session: Session) -> list[dict[str, Any]]:
-    """Oldest first. A split says that a record differs from its old group; a merge, that two groups are the same."""
+    """Oldest first. A correction is about a split record and its old group's first, or about two groups' firsts."""
     corrections = session.rows(
         """SELECT seq, other_seq, same, actor, notes, made_at, 'correction' AS sampling, NULL AS policy_id
         FROM corrections ORDER BY number"""

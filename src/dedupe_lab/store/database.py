@@ -114,6 +114,9 @@ class Database(ABC):
     @abstractmethod
     def _transaction(self, write: bool) -> AbstractContextManager[Session]: ...
 
+    def close(self) -> None:  # noqa: B027
+        """Let go of whatever is kept between transactions."""
+
     @contextmanager
     def session(self, write: bool = False) -> Iterator[Session]:
         """Writers take turns. A session inside another one is the same transaction."""

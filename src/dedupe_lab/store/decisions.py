@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from dedupe_lab.core.model import Conflict, Decision, Evidence, Match, describe
 from dedupe_lab.matching.joins import with_moves
-from dedupe_lab.store import groups
+from dedupe_lab.store import corrections, groups
 from dedupe_lab.store.database import Database, Session, among
 from dedupe_lab.store.schema import INT
 
@@ -176,13 +176,15 @@ def stream(database: Database, current: bool = False, after: int = 0) -> Iterato
 
 
 def _follow_links(session: Session, rows: Sequence[dict[str, Any]]) -> None:
-    """Name each linked group as it is called today."""
+    """Name each linked group as it is called today, and leave out those that a person marked as different."""
     absorbed = f"SELECT group_id, merged_into FROM groups WHERE merged_into IS NOT NULL AND group_id {among(1)}"
     today = dict(session.run(absorbed, [linked for row in rows for linked in row["possible_duplicates"]]))
+    apart = corrections.kept_apart(session)
     for row in rows:
         links: dict[str, float | None] = {}
         for linked, likelihood in zip(row["possible_duplicates"], row["link_likelihoods"], strict=True):
-            links.setdefault(today.get(linked, linked), likelihood)
+            if (row["group_id"], other := today.get(linked, linked)) not in apart:
+                links.setdefault(other, likelihood)
         links.pop(row["group_id"], None)
         row["possible_duplicates"], row["link_likelihoods"] = list(links), list(links.values())
 

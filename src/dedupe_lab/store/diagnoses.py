@@ -17,12 +17,12 @@ from dedupe_lab.store.schema import INT
 from dedupe_lab.text.secrets import mask_nested_secrets
 
 HISTORY_COLUMNS = ("recorded_at", "failure_id", "diagnosis", "method", "actor", "replaced", "is_current")
-_WRONG = "(SELECT lookup FROM feedback WHERE wrong AND number IN (SELECT max(number) FROM feedback GROUP BY lookup))"
-_REUSED = "outcome IN ('exact', 'semantic')"
+WRONG = "(SELECT lookup FROM feedback WHERE wrong AND number IN (SELECT max(number) FROM feedback GROUP BY lookup))"
+REUSED = "outcome IN ('exact', 'semantic')"
 _LATEST = "(SELECT * FROM diagnoses WHERE number IN (SELECT max(number) FROM diagnoses GROUP BY failure))"
 _UNDIAGNOSED = f"""SELECT l.failure FROM lookups l LEFT JOIN {_LATEST} d ON d.failure = l.failure
     WHERE l.number IN (SELECT max(number) FROM lookups GROUP BY failure)
-    AND (NOT {_REUSED} OR l.number IN {_WRONG}) AND (d.number IS NULL OR d.recorded_at < l.looked_at)"""
+    AND (NOT {REUSED} OR l.number IN {WRONG}) AND (d.number IS NULL OR d.recorded_at < l.looked_at)"""
 
 
 def keep_failure(session: Session, record: Record) -> int:
@@ -110,7 +110,7 @@ def current(session: Session, failure_numbers: Collection[int]) -> list[dict[str
     latest = {row["failure"]: row for row in rows}.values()
     reuses = Counter(
         session.column(
-            f"SELECT diagnosis FROM lookups WHERE diagnosis {among(1, INT)} AND {_REUSED} AND number NOT IN {_WRONG}",
+            f"SELECT diagnosis FROM lookups WHERE diagnosis {among(1, INT)} AND {REUSED} AND number NOT IN {WRONG}",
             [row["number"] for row in latest],
         )
     )
@@ -123,8 +123,18 @@ def wrong_matches(session: Session) -> list[dict[str, Any]]:
         return []
     return session.rows(
         f"""SELECT l.failure, d.diagnosis, (SELECT max(given_at) FROM feedback WHERE lookup = l.number) AS given_at
-        FROM lookups l JOIN diagnoses d ON d.number = l.diagnosis WHERE l.number IN {_WRONG}"""
+        FROM lookups l JOIN diagnoses d ON d.number = l.diagnosis WHERE l.number IN {WRONG}"""
     )
+
+
+def latest_lookup(session: Session, failure: int, failure_id: str) -> dict[str, Any] | None:
+    query = "SELECT number, outcome, diagnosis FROM lookups WHERE failure = $1 AND failure_id = $2 ORDER BY number DESC"
+    return next(iter(session.rows(f"{query} LIMIT 1", failure, failure_id)), None)
+
+
+def latest_feedback(session: Session, lookup: int) -> dict[str, Any] | None:
+    query = "SELECT wrong, actor, notes FROM feedback WHERE lookup = $1 ORDER BY number DESC LIMIT 1"
+    return next(iter(session.stored_rows(query, lookup)), None)
 
 
 def undiagnosed(session: Session) -> list[int]:
@@ -139,8 +149,8 @@ def statistics(session: Session) -> dict[str, int]:
             count(*) FILTER (WHERE outcome = 'hint') AS hints,
             count(*) FILTER (WHERE outcome = 'miss') AS misses,
             count(*) FILTER (WHERE outcome = 'pattern') AS pattern_hits,
-            count(*) FILTER (WHERE number IN {_WRONG}) AS marked_wrong,
-            count(*) FILTER (WHERE outcome NOT IN ('hint', 'miss') AND number NOT IN {_WRONG}) AS calls_saved
+            count(*) FILTER (WHERE number IN {WRONG}) AS marked_wrong,
+            count(*) FILTER (WHERE outcome NOT IN ('hint', 'miss') AND number NOT IN {WRONG}) AS calls_saved
         FROM lookups"""
     )
     return counts | {"diagnoses": session.last_number("diagnoses"), "undiagnosed": len(undiagnosed(session))}
@@ -164,7 +174,7 @@ def any_other(session: Session, failure_numbers: Collection[int]) -> bool:
 def history(session: Session, record: Record | None) -> list[dict[str, Any]]:
     """Of one failure, its own diagnoses and those of the failures that it reused one from."""
     own = "(SELECT number FROM failures WHERE content_hash = $1)"
-    reused = f"SELECT diagnosis FROM lookups WHERE failure IN {own} AND {_REUSED}"
+    reused = f"SELECT diagnosis FROM lookups WHERE failure IN {own} AND {REUSED}"
     only = f"WHERE d.failure IN {own} OR d.failure IN (SELECT failure FROM diagnoses WHERE number IN ({reused}))"
     return session.rows(
         f"""SELECT d.recorded_at, f.failure_id, d.diagnosis, d.method, d.actor,

@@ -89,7 +89,7 @@ class DuckDatabase(Database):
         options = _FOR_WRITING if write else "TYPE duckdb, READ_ONLY"
         try:
             self._connection.execute(f"ATTACH '{quoted}' AS store ({options}); USE store; BEGIN")
-            yield _DuckSession(self._connection, self._lookups)
+            yield self._new_session()
             self._connection.execute("COMMIT")
         except BaseException:
             # Closing rolls back, and also clears a connection that a failed write has invalidated.
@@ -100,6 +100,9 @@ class DuckDatabase(Database):
         except duckdb.Error:
             # The commit is safe in the log; only moving it into the file failed, and the next writer does that.
             self._reconnect()
+
+    def _new_session(self) -> Session:
+        return _DuckSession(self._connection, self._lookups)
 
     def _reconnect(self) -> None:
         with suppress(duckdb.Error):

@@ -47,6 +47,15 @@ else:
         return True
 
 
+def is_waited_for(store: Path) -> bool:
+    """Whether another process waits for the lock that the caller holds."""
+    try:
+        with _held(Path(f"{store}.turn.lock"), False, 0):
+            return False
+    except TimeoutError:
+        return True
+
+
 @contextmanager
 def locked(store: Path, write: bool, timeout: float) -> Iterator[None]:
     """Raises TimeoutError. Whoever waits holds the turn, so that a stream of readers cannot keep a writer out."""

@@ -4,11 +4,13 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from dedupe_lab.core.errors import InputError
+from dedupe_lab.core.errors import NotFound
 from dedupe_lab.core.model import as_group_id
+from dedupe_lab.store.corrections import drop_dismissed_links
 from dedupe_lab.store.database import Session, among
 from dedupe_lab.store.records import decided_through
 from dedupe_lab.store.schema import INT, TEXT
+from dedupe_lab.text.normalize import clean
 
 SYSTEM_ACTOR = "system"
 
@@ -126,10 +128,28 @@ def refound(session: Session, group_id: str) -> None:
 
 def resolve(session: Session, group_or_suggestion_id: str) -> dict[str, Any]:
     """The group that an id means today: an absorbed id leads to the group that took it in."""
-    rows = session.rows("SELECT * FROM groups WHERE group_id = $1", as_group_id(group_or_suggestion_id))
+    rows = session.rows("SELECT * FROM groups WHERE group_id = $1", as_group_id(clean(group_or_suggestion_id)))
     if not rows:
-        raise InputError(f'the store has no suggestion or group "{group_or_suggestion_id}"; see `suggestions list`')
+        raise NotFound(f'the store has no suggestion or group "{group_or_suggestion_id}"; see `suggestions list`')
     return resolve(session, rows[0]["merged_into"]) if rows[0]["merged_into"] else rows[0]
+
+
+def latest_placements(session: Session, seqs: Collection[int]) -> dict[int, tuple[str, str]]:
+    """Each decided record's group, and the action that put it there."""
+    query = f"""SELECT p.seq, p.group_id, d.action FROM placements p JOIN decisions d ON d.number = p.decision
+        WHERE p.seq {among(1, INT)}"""
+    return {seq: (group_id, action) for seq, group_id, action in session.run(query, list(seqs))}
+
+
+def first_records(session: Session, given_ids: Collection[str]) -> set[int]:
+    """Of the groups as they are named, even those that have been absorbed since."""
+    query = f"SELECT founder_seq FROM groups WHERE group_id {among(1)}"
+    return set(session.column(query, [as_group_id(clean(given)) for given in given_ids]))
+
+
+def has_verdict_after(session: Session, group_id: str, history_number: int) -> bool:
+    query = "SELECT 1 FROM history WHERE number > $1 AND group_id = $2 AND previous_status IS NOT NULL"
+    return bool(session.run(query, history_number, group_id))
 
 
 def redirect(session: Session, absorbed_by: Mapping[str, str]) -> None:
@@ -147,6 +167,7 @@ def redirect(session: Session, absorbed_by: Mapping[str, str]) -> None:
     for column in ("group_id", "other_group_id"):
         session.run(f"UPDATE links SET {column} = m.new_id {moves} WHERE links.{column} = m.old_id", *ids)
     session.run("DELETE FROM links WHERE group_id = other_group_id")
+    drop_dismissed_links(session)
 
 
 def follow_records(session: Session) -> None:

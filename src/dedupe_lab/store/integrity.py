@@ -52,6 +52,11 @@ INVARIANTS = {
         LEFT JOIN groups a ON a.group_id = l.group_id AND a.merged_into IS NULL
         LEFT JOIN groups b ON b.group_id = l.other_group_id AND b.merged_into IS NULL
         WHERE a.group_id IS NULL OR b.group_id IS NULL OR a.group_id = b.group_id""",
+    "no link joins two groups that were marked as different": """SELECT l.seq FROM corrections c
+        JOIN placements a ON a.seq = c.seq JOIN placements b ON b.seq = c.other_seq
+        JOIN links l ON least(l.group_id, l.other_group_id) = least(a.group_id, b.group_id)
+            AND greatest(l.group_id, l.other_group_id) = greatest(a.group_id, b.group_id)
+        WHERE c.action = 'different'""",
     "each vector belongs to a decided record and has the store's size": """SELECT m.seq FROM members m
         LEFT JOIN placements p ON p.seq = m.seq WHERE p.seq IS NULL
         OR octet_length(m.vector) IS DISTINCT FROM (SELECT octet_length(vector) FROM members WHERE number = 1)""",

@@ -10,13 +10,15 @@ from dedupe_lab.core.addresses import is_address, is_server_address
 from dedupe_lab.core.errors import StoreError
 from dedupe_lab.store.database import Database, ReadOnlyStore, Session
 from dedupe_lab.store.duck import DuckDatabase
+from dedupe_lab.store.held import HeldDatabase
 from dedupe_lab.store.postgres import PostgresDatabase
 from dedupe_lab.store.schema import TABLES, TEXT
 
 _ROWS_PER_COPY = 5000
 
 
-def database_at(location: str | Path, lock_timeout: float = 120) -> Database:
+def database_at(location: str | Path, lock_timeout: float = 120, is_held: bool = False) -> Database:
+    """A file that `is_held` stays attached between transactions, as suits a server."""
     name = str(location)
     # os.path takes any text calmly.
     is_file = os.path.isfile(name)  # noqa: PTH113
@@ -29,12 +31,12 @@ def database_at(location: str | Path, lock_timeout: float = 120) -> Database:
         return PostgresDatabase(name, lock_timeout)
     if is_address(name) and not is_file:
         raise StoreError("a store is a file, an address that starts with postgresql://, or host=HOST dbname=NAME")
-    return DuckDatabase(Path(location), lock_timeout)
+    return (HeldDatabase if is_held else DuckDatabase)(Path(location), lock_timeout)
 
 
-def open_at(location: str | Path, lock_timeout: float, create: bool = False) -> Database:
+def open_at(location: str | Path, lock_timeout: float, create: bool = False, is_held: bool = False) -> Database:
     """Ready for use. A read-only store in an earlier format cannot be migrated, so it is read from a copy that is."""
-    database = database_at(location, lock_timeout)
+    database = database_at(location, lock_timeout, is_held)
     try:
         return database.ready(create)
     except ReadOnlyStore:

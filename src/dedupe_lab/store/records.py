@@ -2,19 +2,21 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from dedupe_lab.core.errors import InputError
+from dedupe_lab.core.errors import NotFound
 from dedupe_lab.core.model import SEVERITIES, Record
 from dedupe_lab.kinds.base import Kind
 from dedupe_lab.kinds.registry import kind_named
 from dedupe_lab.matching.items import Queued
-from dedupe_lab.store.database import Session, among
+from dedupe_lab.store.database import Database, Session, among
 from dedupe_lab.store.schema import INT
+from dedupe_lab.text.normalize import clean
 
 _DEFAULT_TYPE = "eval"
+_PAGE = 5000
 COLUMNS = "seq, record_id, fields, content_hash, metadata, origin, revision"
 Row = tuple[Any, ...]
 
@@ -98,13 +100,27 @@ def by_seq(session: Session, kind: str, seqs: Collection[int]) -> dict[int, Reco
     return dict(_select(session, kind, f"seq {among(1, INT)}", list(seqs))) if seqs else {}
 
 
+def paged(database: Database, kind: str, through: int) -> Iterator[Queued]:
+    """The store is free between pages."""
+    for after in range(0, through, _PAGE):
+        with database.session() as session:
+            page = between(session, kind, after, min(after + _PAGE, through))
+        yield from page
+
+
+def of_group(session: Session, kind: str, group_id: str, most: int) -> list[Record]:
+    """The oldest."""
+    seqs = session.column(f"SELECT seq FROM placements WHERE group_id = $1 ORDER BY seq LIMIT {most:d}", group_id)
+    return list(by_seq(session, kind, seqs).values())
+
+
 def find(session: Session, kind: str, record_id: str, revision: int | None = None) -> Queued:
     """The latest revision, unless one is named."""
-    revisions = _select(session, kind, "record_id = $1", record_id.strip())
+    revisions = _select(session, kind, "record_id = $1", clean(record_id))
     found = [(seq, record) for seq, record in revisions if revision in (None, record.revision)]
     if not found:
         what = f'revision {revision} of "{record_id}"' if revisions else f'record "{record_id}"'
-        raise InputError(f"the store has no {what}; `dedupe-lab decisions` lists the records")
+        raise NotFound(f"the store has no {what}; `dedupe-lab decisions` lists the records")
     return found[-1]
 
 

@@ -1,6 +1,6 @@
 """The tables, and the migrations between formats. The SQL here runs on both databases."""
 
-FORMAT = 2
+FORMAT = 3
 
 TEXT, INT, REAL, FLAG, TIME, BYTES = "TEXT", "BIGINT", "DOUBLE PRECISION", "BOOLEAN", "TIMESTAMPTZ", "BYTEA"
 
@@ -42,7 +42,8 @@ TABLES = {
     "rejects": _columns(
         int="number row_number", text="reject_key source field reason content record_id", time="seen_at mended_at"
     ),
-    "corrections": _columns(int="number seq other_seq", flag="same", text="actor notes", time="made_at"),
+    "corrections": _columns(int="number seq other_seq", flag="same", text="action actor notes", time="made_at"),
+    "drafts": _columns(int="number", text="group_id draft model question actor", time="drafted_at"),
     "audits": _columns(
         int="number decision other_seq", text="policy_id verdict actor notes", time="drawn_since drawn_at judged_at"
     ),
@@ -87,6 +88,7 @@ INDEXES = [
     "failure_vectors (failure)",
     "diagnoses (failure)",
     "lookups (diagnosis)",
+    "lookups (failure)",
     "failures (content_hash)",
     "failures (prompt_hash)",
 ]
@@ -113,5 +115,10 @@ MIGRATIONS: dict[int, list[str]] = {
         f"INSERT INTO meta SELECT 'format_1_through', CAST(coalesce(max(seq), 0) AS {TEXT}) FROM records",
         _create("adapters"),
         _create("opinions"),
-    ]
+    ],
+    2: [
+        f"ALTER TABLE corrections ADD COLUMN IF NOT EXISTS action {TEXT}",
+        "UPDATE corrections SET action = CASE WHEN same THEN 'merge' ELSE 'split' END WHERE action IS NULL",
+        _create("drafts"),
+    ],
 }

@@ -1,14 +1,17 @@
 """What reviewers read: suggestions, their lineage, their possible duplicates and their history."""
 
+import json
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import timedelta
 from typing import Any
 
 from dedupe_lab.core.errors import InputError, choice
-from dedupe_lab.core.model import SEVERITIES, STATUSES, SUGGESTION_TYPES, suggestion_id
+from dedupe_lab.core.model import SEVERITIES, STATUSES, SUGGESTION_TYPES, as_group_id, suggestion_id
 from dedupe_lab.core.tables import Table
 from dedupe_lab.store.database import Session, among
+from dedupe_lab.text.normalize import clean
 
 COLUMNS = (
     *("suggestion_id", "group_id", "type", "status", "severity", "trace_count", "record_count", "recurrences"),
@@ -23,6 +26,7 @@ _ORDERS = {
     "oldest": "founder_seq",
 }
 _LINKED = "group_id IN (SELECT group_id FROM links UNION ALL SELECT other_group_id FROM links)"
+_MOST_WORDS = 10
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,7 @@ class Selection:
     limit: int | None = None
     offset: int = 0
     group_id: str | None = None
+    search: str | None = None
 
     def equal(self) -> dict[str, Any]:
         """The value that each column must have."""
@@ -49,20 +54,51 @@ class Selection:
         }
         return {column: value for column, value in wanted.items() if value is not None}
 
-    def page(self) -> str:
-        if self.offset < 0 or (self.limit or 0) < 0:
-            raise InputError("limit and offset cannot be negative")
-        return f"OFFSET {self.offset:d}" if self.limit is None else f"LIMIT {self.limit:d} OFFSET {self.offset:d}"
+    def where(self) -> tuple[str, list[Any]]:
+        """The condition on the table of groups, and the values that it binds."""
+        equal = self.equal()
+        conditions = ["merged_into IS NULL", *(f"{name} = ${at}" for at, name in enumerate(equal, 1))]
+        conditions += [_LINKED] * self.linked + ["recurrences > 0"] * self.recurred
+        values = list(equal.values())
+        if words := clean(self.search or ""):
+            values.append(as_group_id(words))
+            named = f"SELECT coalesce(merged_into, group_id) FROM groups WHERE group_id = ${len(values)}"
+            holding = holding_words(words, values, "title", "record_id", "trace_id")
+            found = f"SELECT group_id FROM placements WHERE seq IN (SELECT seq FROM records WHERE {holding})"
+            conditions.append(f"group_id IN ({named} UNION ALL {found})")
+        return " AND ".join(conditions), values
+
+
+def holding_words(words: str, values: list[Any], *columns: str) -> str:
+    """SQL for a row that has each word in one of these columns or in its `fields`. It adds to the bound `values`."""
+    if len(listed := words.lower().split()) > _MOST_WORDS:
+        raise InputError(f"a search takes at most {_MOST_WORDS} words")
+    conditions = []
+    for word in listed:
+        values += [word, json.dumps(word)[1:-1]]
+        plain, escaped = f"${len(values) - 1}", f"${len(values)}"
+        # The names of the fields are no text of the record's. Taking them out is slow, so it comes second.
+        in_fields = (
+            f"CASE WHEN strpos(lower(fields), {escaped}) > 0 "
+            f"""THEN strpos(regexp_replace(lower(fields), '"[a-z_]+": ', '', 'g'), {escaped}) > 0 ELSE FALSE END"""
+        )
+        in_columns = " OR ".join(f"strpos(lower({column}), {plain}) > 0" for column in columns)
+        conditions.append(f"CASE WHEN {in_columns} THEN TRUE ELSE {in_fields} END")
+    return " AND ".join(conditions)
+
+
+def page(limit: int | None, offset: int) -> str:
+    if offset < 0 or (limit or 0) < 0:
+        raise InputError("limit and offset cannot be negative")
+    return f"OFFSET {offset:d}" if limit is None else f"LIMIT {limit:d} OFFSET {offset:d}"
 
 
 def listing(session: Session, selection: Selection) -> Table:
-    equal, order = selection.equal(), _ORDERS[choice("sort", selection.sort, _ORDERS)]
-    conditions = ["merged_into IS NULL", *(f"{name} = ${at}" for at, name in enumerate(equal, 1))]
-    conditions += [_LINKED] * selection.linked + ["recurrences > 0"] * selection.recurred
+    (condition, values), order = selection.where(), _ORDERS[choice("sort", selection.sort, _ORDERS)]
     rows = session.rows(
-        f"SELECT * FROM groups WHERE {' AND '.join(conditions)} "
-        f"ORDER BY {order}, founder_seq, group_id {selection.page()}",
-        *equal.values(),
+        f"SELECT * FROM groups WHERE {condition} "
+        f"ORDER BY {order}, founder_seq, group_id {page(selection.limit, selection.offset)}",
+        *values,
     )
     others = defaultdict(list)
     ids = [row["group_id"] for row in rows]
@@ -80,6 +116,39 @@ def listing(session: Session, selection: Selection) -> Table:
     return Table.of(rows, COLUMNS)
 
 
+def counts(session: Session, selection: Selection) -> dict[str, int]:
+    """How many of each status the selection's other filters let through."""
+    condition, values = replace(selection, status=None).where()
+    found = dict(session.run(f"SELECT status, count(*) FROM groups WHERE {condition} GROUP BY status", *values))
+    return {status: found.get(status, 0) for status in STATUSES}
+
+
+def trends(session: Session, group_ids: Collection[str], days: int) -> dict[str, list[int]]:
+    """Each group's traces on each of the last days in UTC, oldest first. A trace counts on the day it was ingested."""
+    first = session.now.replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=days - 1)
+    rows = session.run(
+        f"""SELECT p.group_id, CAST(r.queued_at AT TIME ZONE 'UTC' AS DATE), count(DISTINCT p.trace_id)
+        FROM placements p JOIN records r ON r.seq = p.seq WHERE p.group_id {among(1)} AND r.queued_at >= $2
+        GROUP BY 1, 2""",
+        list(group_ids),
+        first,
+    )
+    by_day = {group_id: [0] * days for group_id in group_ids}
+    for group_id, day, traces in rows:
+        # Another machine's clock may be ahead.
+        by_day[group_id][min((day - first.date()).days, days - 1)] += traces
+    return by_day
+
+
+def linked_pairs(session: Session, limit: int, offset: int) -> tuple[list[dict[str, Any]], int]:
+    """A page of all links, the likeliest first, and how many links there are."""
+    rows = session.rows(
+        "SELECT group_id, other_group_id, likelihood, score, reason FROM links "
+        f"ORDER BY likelihood DESC NULLS LAST, score DESC, seq, other_group_id {page(limit, offset)}"
+    )
+    return rows, session.value("SELECT count(*) FROM links")
+
+
 def links(session: Session, group_ids: Collection[str]) -> list[dict[str, Any]]:
     """A link shows from both of its ends."""
     return session.rows(
@@ -91,14 +160,15 @@ def links(session: Session, group_ids: Collection[str]) -> list[dict[str, Any]]:
     )
 
 
-def lineage(session: Session, group_id: str) -> Table:
-    rows = session.rows(
-        """SELECT p.trace_id, r.record_id, r.revision, p.added_at, d.action, d.similarity, d.reason, r.title, r.origin
-        FROM placements p JOIN records r ON r.seq = p.seq JOIN decisions d ON d.number = p.decision
-        WHERE p.group_id = $1 ORDER BY p.decision""",
+def lineage(session: Session, group_id: str, limit: int | None = None, offset: int = 0) -> list[dict[str, Any]]:
+    """The `LINEAGE_COLUMNS` of the group's records, with their `seq` and `queued_at`."""
+    return session.rows(
+        f"""SELECT p.trace_id, r.record_id, r.revision, p.added_at, d.action, d.similarity, d.reason, r.title, r.origin,
+            r.seq, r.queued_at
+        FROM (SELECT * FROM placements WHERE group_id = $1 ORDER BY decision {page(limit, offset)}) p
+        JOIN records r ON r.seq = p.seq JOIN decisions d ON d.number = p.decision ORDER BY p.decision""",
         group_id,
     )
-    return Table.of(rows, LINEAGE_COLUMNS)
 
 
 def history(session: Session, group_id: str | None = None) -> Table:

@@ -11,7 +11,7 @@ from dedupe_lab.matching.items import Queued
 from dedupe_lab.matching.judges import Pair
 from dedupe_lab.matching.parsing import parse_record
 from dedupe_lab.matching.policy import Policy
-from dedupe_lab.store import decisions, policies, records
+from dedupe_lab.store import corrections, decisions, policies, records
 from dedupe_lab.store.database import Database, Session
 from dedupe_lab.text.diff import differences
 from dedupe_lab.text.secrets import mask_secrets
@@ -153,7 +153,13 @@ def explain_stored(
     with database.session() as session:
         ours = _placed(session, engine, record_id, revision)
         theirs = _placed(session, engine, other_id, None) if other_id else None
-    return explain(engine, ours, theirs)
+        pair = {ours.group_id, theirs.group_id} if theirs else set()
+        marks = corrections.marks_between(session, pair)
+    explanation = explain(engine, ours, theirs)
+    if not marks:
+        return explanation
+    marked = f"{marks[0]['actor']} marked their suggestions as different on {as_cell(marks[0]['made_at'])}"
+    return replace(explanation, summary=f"{explanation.summary}; {marked}")
 
 
 def _placed(session: Session, engine: Engine, record_id: str, revision: int | None) -> Placed:

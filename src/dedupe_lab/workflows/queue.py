@@ -4,7 +4,9 @@ import json
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
+from contextlib import nullcontext
 from functools import partial
+from itertools import count
 from statistics import fmean
 from typing import NamedTuple
 
@@ -16,6 +18,7 @@ from dedupe_lab.core.progress import progress
 from dedupe_lab.matching.archive import Member
 from dedupe_lab.matching.candidates import CandidateSearch
 from dedupe_lab.matching.items import Item
+from dedupe_lab.matching.judges import Judges
 from dedupe_lab.matching.pipeline import judge, settle
 from dedupe_lab.store import decisions, policies, records, rejects
 from dedupe_lab.store.archive import StoreArchive, stored_dimensions
@@ -27,6 +30,8 @@ from dedupe_lab.workflows.engine import Engine
 OnBatch = Callable[[Sequence[Decision], int], None]
 # Hears the places in the queue that this worker decided, and the records among them that could not be embedded.
 OnWritten = Callable[[range, Sequence[Reject]], None]
+# A batch that others' writes have overtaken this often is decided under the lock, or busy reviewers could starve it.
+_UNLOCKED_ATTEMPTS = 2
 
 
 class _Committed(NamedTuple):
@@ -35,6 +40,7 @@ class _Committed(NamedTuple):
     decided: list[Decision] | None
     outage: ServiceUnavailable | None = None
     unjudged: int = 0
+    refused: Sequence[Reject] = ()
 
 
 class QueueWorker:
@@ -69,7 +75,7 @@ class QueueWorker:
                     batches.forget()
                 else:
                     self._fill(batches)
-                decided, unanswered, unjudged = self._commit(batch.items, batches.next)
+                decided, unanswered, unjudged, _ = self._commit(batch.items, batches.next)
                 outage, left = unanswered or batch.outage, batch.left + unjudged
                 if decided:
                     total += len(decided)
@@ -116,47 +122,57 @@ class QueueWorker:
         """The store is locked to look up candidates, and again to write. If it changed in between, the batch is decided
         again, and the judges remember the pairs that they have seen.
         """
-        policy, judges = self._engine.policy, self._engine.judges()
-        while items:
-            with self._database.session(write=True) as session:
-                if _state(session) != self._state:
-                    return _Committed(None)
-                done, latest = records.decided_through(session), _latest(session)
-                if not (items := [item for item in items if item.seq > done]):
-                    break
-                search = CandidateSearch(items, policy, self._archive)
-                earlier, known = self._archive.groups_of(search.archived)
-            shortlists, members = search.run()
-            if upcoming:
-                self._archive.search_ahead(partial(vectors_of, upcoming), members)
-            known |= {item.seq: item for item in items}
-            arrivals = judge(shortlists, judges, policy)
-            decided, outage = settle(arrivals, earlier, known, self._archive.members_of, judges, policy)
-            placed = {decision.seq for decision in decided}
-            refused = [_as_reject(item) for item in items if item.refusal and item.seq in placed]
-            if self._write(decided, [member for member in members if member.item.seq in placed], refused, latest):
-                self._on_written(range(items[0].seq, items[0].seq + len(decided)), refused)
-                return _Committed(decided, outage, len(items) - len(decided))
+        judges = self._engine.judges()
+        for attempt in count():
+            try:
+                with self._database.session(write=True) if attempt >= _UNLOCKED_ATTEMPTS else nullcontext():
+                    committed = self._attempt(items, upcoming, judges) if items else _Committed([])
+            except BaseException:
+                # The archive may remember members that were rolled back.
+                self._state = None
+                raise
+            if committed:
+                break
             # The search ahead waits for that batch, and the next search for it, which must not be under the lock.
             wait([upcoming] if upcoming else [])
-        return _Committed([])
+        assert committed
+        if decided := committed.decided:
+            self._on_written(range(decided[0].seq, decided[-1].seq + 1), committed.refused)
+        return committed
+
+    def _attempt(self, items: list[Item], upcoming: Future[Batch] | None, judges: Judges) -> _Committed | None:
+        """None if the store had a decision, a verdict or a correction meanwhile, or its policy changed."""
+        policy = self._engine.policy
+        with self._database.session(write=True) as session:
+            if _state(session) != self._state:
+                return _Committed(None)
+            done, latest = records.decided_through(session), _latest(session)
+            if not (items := [item for item in items if item.seq > done]):
+                return _Committed([])
+            search = CandidateSearch(items, policy, self._archive)
+            earlier, known = self._archive.groups_of(search.archived)
+        shortlists, members = search.run()
+        if upcoming:
+            self._archive.search_ahead(partial(vectors_of, upcoming), members)
+        known |= {item.seq: item for item in items}
+        arrivals = judge(shortlists, judges, policy)
+        decided, outage = settle(arrivals, earlier, known, self._archive.members_of, judges, policy)
+        placed = {decision.seq for decision in decided}
+        refused = [_as_reject(item) for item in items if item.refusal and item.seq in placed]
+        if not self._write(decided, [member for member in members if member.item.seq in placed], refused, latest):
+            return None
+        return _Committed(decided, outage, len(items) - len(decided), refused)
 
     def _write(
-        self, decided: Sequence[Decision], members: Sequence[Member], refused: Sequence[Reject], latest: tuple[int, int]
+        self, decided: Sequence[Decision], members: Sequence[Member], refused: Sequence[Reject], latest: list[int]
     ) -> bool:
-        """False if the store has had a decision or a verdict since `latest`, or its policy has changed."""
-        try:
-            with self._database.session(write=True) as session:
-                if _state(session) != self._state or _latest(session) != latest:
-                    return False
-                decisions.record(session, decided, "ingest", self._engine.policy.id)
-                self._archive.add(members)
-                rejects.set_aside(session, refused)
-            return True
-        except BaseException:
-            # The archive may remember members that were rolled back.
-            self._state = None
-            raise
+        with self._database.session(write=True) as session:
+            if _state(session) != self._state or _latest(session) != latest:
+                return False
+            decisions.record(session, decided, "ingest", self._engine.policy.id)
+            self._archive.add(members)
+            rejects.set_aside(session, refused)
+        return True
 
     def _log(self, decided: Sequence[Decision], in_run: int, texts_embedded: int, seconds: float) -> None:
         suggests = self._engine.kind.makes_suggestions
@@ -185,8 +201,8 @@ def _as_reject(item: Item) -> Reject:
     return Reject(source, int(row), None, reason, json.dumps(record.fields, ensure_ascii=False), record.id)
 
 
-def _latest(session: Session) -> tuple[int, int]:
-    return session.last_number("decisions"), session.last_number("history")
+def _latest(session: Session) -> list[int]:
+    return [session.last_number(table) for table in ("decisions", "history", "corrections")]
 
 
 def _state(session: Session) -> tuple[str, str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from threading import Lock
 from typing import Any
 
 from dedupe_lab.core.errors import InputError, ServiceUnavailable, choice
@@ -42,7 +43,10 @@ Diagnosis = dict[str, Any]
 
 
 class Library:
-    """Keep one open to look up many failures: it holds the model and the candidates' vectors."""
+    """Keep one open to look up many failures: it holds the model and the candidates' vectors.
+
+    One that `ignores_repeats` stores nothing for a call that says what the last such call said, so a client may retry.
+    """
 
     def __init__(
         self,
@@ -51,8 +55,11 @@ class Library:
         switch_policy: bool = False,
         create: bool = True,
         database: Database | None = None,
+        ignores_repeats: bool = False,
     ) -> None:
-        self._settings = settings
+        self._settings, self._ignores_repeats = settings, ignores_repeats
+        # Threads share the shelf and the embedder. A diagnoser is asked outside this lock.
+        self._searching = Lock()
         self._diagnoser = configured_diagnoser(settings) if diagnoser is None else diagnoser
         self._rules = read_rules(settings.rules) if settings.rules else []
         check_kept(settings.equal_fields or ())
@@ -64,6 +71,20 @@ class Library:
             self._engine = store_engine(self._database, settings)
         check_kept(self._engine.policy.equal_fields)
         self._shelf = Shelf(self._database, self._engine)
+        self._stored_policy = self._policy_document()
+
+    def _policy_document(self) -> str | None:
+        with self._database.session() as session:
+            return session.meta().get("policy")
+
+    def is_current(self) -> bool:
+        """False once the store's policy is no longer the one that it had when this library was opened."""
+        return self._policy_document() == self._stored_policy
+
+    def warm_up(self) -> None:
+        """Read the diagnosed failures' vectors now, which the first lookup would otherwise do."""
+        with self._searching:
+            self._shelf.catch_up()
 
     def lookup(self, failure: Source) -> Lookup:
         """Find a diagnosis to reuse, or ask the diagnoser. If that fails, see `error`; the failure is kept.
@@ -98,11 +119,12 @@ class Library:
         chosen = Choice("exact", "the same failure was diagnosed before", criterion="hash")
         if found is None:
             try:
-                self._shelf.catch_up()
-                [item] = self._engine.prepare([(0, record)])
-                misled = self._shelf.load({match["failure"] for match in wrong})
-                closeness = [(match, Pair.of(item, misled[match["failure"]]).similarity) for match in wrong]
-                chosen, found = self._search(item, closeness)
+                with self._searching:
+                    self._shelf.catch_up()
+                    [item] = self._engine.prepare([(0, record)])
+                    misled = self._shelf.load({match["failure"] for match in wrong})
+                    closeness = [(match, Pair.of(item, misled[match["failure"]]).similarity) for match in wrong]
+                    chosen, found = self._search(item, closeness)
                 ruled_out += [match for match, cosine in closeness if cosine >= _RERUN]
             except ServiceUnavailable as outage:
                 chosen, item, error = Choice("miss", "the search could not be run"), None, str(outage)
@@ -110,7 +132,7 @@ class Library:
         with self._database.session(write=True) as session:
             if chosen.outcome in ("hint", "miss") and (ruled := self._by_rule(session, record, item, ruled_out)):
                 chosen, found = ruled
-            lookup = _keep(session, record, chosen, found, prompt)
+            lookup = _keep(session, record, chosen, found, prompt, self._ignores_repeats)
         if lookup.diagnosis is None:
             lookup = replace(lookup, error=error) if error else self._diagnose(lookup, record, item)
         log.info("lookup", **{name: getattr(lookup, name) for name in ("lookup_id", "failure_id", "outcome", "error")})
@@ -187,6 +209,8 @@ class Library:
         with self._database.session(write=True) as session:
             own = diagnoses.numbers_with(session, *exact_key(record, self._engine.policy))
             earlier = diagnoses.current(session, [*own, *others])
+            if self._ignores_repeats and _stands(session, own, earlier, (text, method, who)):
+                return []
             for one in (*others.values(), record):
                 self._store(session, one, None, text, method, who)
         return list(dict.fromkeys(old["diagnosis"] for old in earlier if old["diagnosis"] != text))
@@ -206,9 +230,10 @@ class Library:
             if self._engine.policy.rule == "cosine" or not diagnoses.any_other(session, own):
                 return {}
             wrong = [match for match in diagnoses.wrong_matches(session) if match["failure"] in own]
-        self._shelf.catch_up()
-        [item] = self._engine.prepare([(0, record)])
-        same = reruns(item, self._shelf, self._engine.judges(), self._engine.policy)
+        with self._searching:
+            self._shelf.catch_up()
+            [item] = self._engine.prepare([(0, record)])
+            same = reruns(item, self._shelf, self._engine.judges(), self._engine.policy)
         with self._database.session() as session:
             current = diagnoses.current(session, same.keys() - own)
         # A person's diagnosis of another failure gives way only to a person's.
@@ -239,8 +264,9 @@ class Library:
             if lookup["diagnosis"] is None:
                 raise InputError(f"{lookup_id} matched no stored diagnosis; replace a wrong one with `reuse record`")
             who = clean(self._settings.acting(actor))
-            row = {"lookup": lookup["number"], "wrong": wrong, "actor": who, "notes": notes and _stored_text(notes)}
-            session.append("feedback", [row | {"given_at": session.now}])
+            said = {"wrong": wrong, "actor": who, "notes": notes and _stored_text(notes)}
+            if not (self._ignores_repeats and diagnoses.latest_feedback(session, lookup["number"]) == said):
+                session.append("feedback", [said | {"lookup": lookup["number"], "given_at": session.now}])
 
     def retry(self) -> list[Lookup]:
         """Look up again each failure that still has no diagnosis."""
@@ -273,7 +299,16 @@ def _among(diagnosis: Diagnosis, wrong: list[dict[str, Any]]) -> bool:
     return any(not diagnosis["actor"] or diagnosis["recorded_at"] <= match["given_at"] for match in matches)
 
 
-def _keep(session: Session, record: Record, chosen: Choice, found: Diagnosis | None, prompt: str) -> Lookup:
+def _stands(session: Session, own: list[int], earlier: list[Diagnosis], said: tuple[str, str, str]) -> bool:
+    """Whether the failure and its reruns have this text, method and actor, with no feedback against it since."""
+    wrong = [match for match in diagnoses.wrong_matches(session) if match["failure"] in own]
+    is_same = all((old["diagnosis"], old["method"], old["actor"]) == said and not _among(old, wrong) for old in earlier)
+    return is_same and any(old["failure"] in own for old in earlier)
+
+
+def _keep(
+    session: Session, record: Record, chosen: Choice, found: Diagnosis | None, prompt: str, ignores_repeats: bool
+) -> Lookup:
     similarity = chosen.match.evidence.similarity if chosen.match else 1.0 if chosen.outcome == "exact" else None
     shared: dict[str, Any] = {
         "failure_id": record.id,
@@ -282,8 +317,13 @@ def _keep(session: Session, record: Record, chosen: Choice, found: Diagnosis | N
         "reason": chosen.reason,
         "similarity": similarity,
     }
-    row = {"failure": diagnoses.keep_failure(session, record), "diagnosis": found and found["number"]}
-    [number] = session.append("lookups", [shared | row | {"looked_at": session.now}])
+    failure, diagnosis = diagnoses.keep_failure(session, record), found["number"] if found else None
+    last = diagnoses.latest_lookup(session, failure, record.id) if ignores_repeats else None
+    if last and (last["outcome"], last["diagnosis"]) == (chosen.outcome, diagnosis):
+        number = last["number"]
+    else:
+        row = {"failure": failure, "diagnosis": diagnosis, "looked_at": session.now}
+        [number] = session.append("lookups", [shared | row])
     answer = found if found and chosen.outcome != "hint" else {}
     return Lookup(
         lookup_id=f"l-{number}",

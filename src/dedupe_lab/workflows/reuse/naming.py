@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from dedupe_lab.core.errors import InputError
+from dedupe_lab.core.errors import NotFound
 from dedupe_lab.core.model import Record
 from dedupe_lab.core.settings import Settings
 from dedupe_lab.sources.inputs import is_standard_input
@@ -23,7 +23,14 @@ def named_failure(failure: Source, database: Database, settings: Settings) -> Re
     if not names_a_lookup(failure):
         return read_failure(failure, settings)
     with database.session() as session:
-        [record] = diagnoses.failures(session, [find_lookup(session, str(failure))["failure"]]).values()
+        try:
+            return looked_up_failure(session, str(failure))
+        except NotFound:
+            raise NotFound(f'"{failure}" is no file, and no lookup or failure in the store has that id') from None
+
+
+def looked_up_failure(session: Session, typed: str) -> Record:
+    [record] = diagnoses.failures(session, [find_lookup(session, typed)["failure"]]).values()
     return record
 
 
@@ -32,5 +39,5 @@ def find_lookup(session: Session, typed: str) -> dict[str, Any]:
         "SELECT * FROM lookups WHERE 'l-' || number = $1 OR failure_id = $1 ORDER BY number DESC LIMIT 1", clean(typed)
     )
     if not rows:
-        raise InputError(f'"{typed}" is no file, and no lookup or failure in the store has that id')
+        raise NotFound(f'no lookup or failure in the store has the id "{typed}"')
     return rows[0]

@@ -15,9 +15,9 @@ from dedupe_lab.store import occurrences, records
 from dedupe_lab.store.database import Database
 from dedupe_lab.store.occurrences import Occurrence
 from dedupe_lab.workflows.ingest import ingesting
-from dedupe_lab.workflows.intake import Parsed
+from dedupe_lab.workflows.intake import IngestResult, Parsed
 from dedupe_lab.workflows.reuse.diagnosers import Diagnoser
-from dedupe_lab.workflows.reuse.failures import read_failures
+from dedupe_lab.workflows.reuse.failures import Failures, read_failures
 from dedupe_lab.workflows.reuse.library import Library, check_kept
 from dedupe_lab.workflows.reuse.results import Lookup
 from dedupe_lab.workflows.triage.answer import COLUMNS, Triage
@@ -43,8 +43,15 @@ def triage(
     parsed: list[Parsed] = [*found.records, *found.rejects]
     with ingesting(parsed, found.reader, settings, dry_run, switch_policy, require_existing_store) as intake:
         intake.drain()
-        result = intake.result()
-        rows = list(_rows(found.records, intake.database, Library(settings, diagnoser, database=intake.database)))
+        result, library = intake.result(), Library(settings, diagnoser, database=intake.database)
+        return answered(run, found, result, intake.database, library, dry_run)
+
+
+def answered(
+    run: str, found: Failures, result: IngestResult, database: Database, library: Library, dry_run: bool = False
+) -> Triage:
+    """For a run's failures, once they have been ingested with this result."""
+    rows = list(_rows(found.records, database, library))
     # A dry run's lookup ids will be given to other failures.
     rows = [row | {"run": run} | ({"lookup_id": None} if dry_run else {}) for row in rows]
     failures = Table.of(sorted(rows, key=lambda row: row["status"] != "new"), COLUMNS)
