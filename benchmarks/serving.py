@@ -5,6 +5,7 @@ import random
 import time
 import uuid
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,17 +21,16 @@ from dedupe_lab.kinds.ci_failure.prompt import build_prompt, prompt_hash
 from dedupe_lab.store.location import database_at
 
 RECORDS, REPEATS, REQUESTS = 100_000, 30_000, 100
-PARTS = ("pages", "lookups", "crowd")
+PARTS = ("pages", "lookups", "fast-lookups", "crowd")
 
 
-def report(name: str, requests: Iterator[Callable[[], httpx.Response]]) -> list[float]:
+def report(name: str, requests: Iterator[Callable[[], httpx.Response]]) -> None:
     times = []
     for request in requests:
         started = time.perf_counter()
         request().raise_for_status()
         times.append((time.perf_counter() - started) * 1000)
     print_row(name, *(f"{np.quantile(times, share):.0f} ms" for share in (0.5, 0.95)))
-    return times
 
 
 def pattern_store(titles: list[str], file: Path) -> None:
@@ -72,12 +72,12 @@ def sample_failures() -> list[dict]:
     return [json.loads(line) for line in (bundled("data") / "raw" / "ci_failures.jsonl").read_text().splitlines()]
 
 
-def library_store(titles: list[str], file: Path) -> None:
+def library_store(titles: list[str], file: Path, policy: str) -> None:
     """Every failure has a diagnosis, so every one is a candidate. Half of the sample's failures are among them."""
     known = sample_failures()[::2]
     short = spliced(titles, RECORDS - len(known))
     rows = [*({"id": f"f{at}", "errors": [text], "job": "build"} for at, text in enumerate(short)), *known]
-    library = dl.open_library(file)
+    library = dl.open_library(file, policy=policy)
     with database_at(file).session(write=True) as session:
         stored = [
             {"failure_id": one.id, "content_hash": one.content_hash, "fields": json.dumps(one.fields)}
@@ -133,8 +133,13 @@ def main() -> None:
     titles, parts = [record.fields["trigger_condition"] for record in hadoop], options.only or PARTS
     with TemporaryDirectory() as scratch:
         print_row("Request", "Median", "95th percentile", header=True)
-        for name, fill, measure in (("pages", pattern_store, pages), ("lookups", library_store, lookups)):
+        measured = {"pages": (pattern_store, pages)} | {
+            name: (partial(library_store, policy=policy), lookups)
+            for name, policy in (("lookups", "guarded"), ("fast-lookups", "fast"))
+        }
+        for name, (fill, measure) in measured.items():
             if name in parts:
+                print_row(f"**{name}**", "", "")
                 if not (filled := (options.filled or Path(scratch)) / f"{name}.duckdb").exists():
                     fill(titles, filled)
                 dl.open_store(filled).copy_to(store := new_store(Path(scratch), options.postgres))

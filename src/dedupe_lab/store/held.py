@@ -44,18 +44,19 @@ class HeldDatabase(DuckDatabase):
             hold.enter_context(super()._transaction(write=True))
             self._hold = hold
             Thread(target=self._watch, args=[hold], daemon=True).start()
-        with self._within(self._hold) if self._hold else super()._transaction(write) as session:
+        with self._within(self._hold, write) if self._hold else super()._transaction(write) as session:
             yield session
 
     @contextmanager
-    def _within(self, hold: ExitStack) -> Iterator[Session]:
+    def _within(self, hold: ExitStack, write: bool) -> Iterator[Session]:
         refusal = None
         try:
             try:
                 yield self._new_session()
             except DedupeLabError as error:
                 refusal = error
-            self._connection.execute("ROLLBACK; BEGIN" if refusal else "COMMIT; BEGIN")
+            if write:
+                self._connection.execute("ROLLBACK; BEGIN" if refusal else "COMMIT; BEGIN")
         except BaseException:
             # Ending the hold with the error rolls back, and words it as any other transaction's.
             self._hold = None
