@@ -2,6 +2,7 @@
 
 import random
 import resource
+import shutil
 import signal
 import subprocess
 import time
@@ -35,10 +36,10 @@ def start(*arguments, **options):
     )
 
 
-@pytest.fixture
-def undisturbed():
-    dl.ingest(PATTERNS, "undisturbed.duckdb")
-    return decided("undisturbed.duckdb")
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    dl.ingest(PATTERNS, store := tmp_path_factory.mktemp("undisturbed") / "store.duckdb")
+    return decided(store)
 
 
 def everything(store):
@@ -129,15 +130,30 @@ def test_the_graph_indexes_decide_as_exact_search_does(store, undisturbed, monke
     assert decided(store) == undisturbed
 
 
+def use_a_graph(patch):
+    patch.setattr("dedupe_lab.matching.index.EXACT_LIMIT", 20)
+    patch.setattr("dedupe_lab.matching.index.WORTH_INSERTING", 1)
+
+
+@pytest.fixture(scope="module")
+def indexed(tmp_path_factory):
+    """A folder with a store of 200 records, its index as it was at 100, and another store."""
+    folder = tmp_path_factory.mktemp("indexed")
+    with pytest.MonkeyPatch.context() as patch:
+        use_a_graph(patch)
+        dl.ingest(sample_patterns(100), folder / "s.duckdb", commit_size=25)
+        early = [(folder / name).read_bytes() for name in ("s.duckdb.hnsw", "s.duckdb.hnsw.json")]
+        dl.ingest(sample_patterns(200), folder / "s.duckdb", commit_size=25)
+        dl.ingest(sample_patterns()[:200:-1], folder / "other.duckdb", commit_size=25)
+    return folder, early
+
+
 @pytest.mark.parametrize("damage", ["none", "missing", "stale", "truncated", "corrupt", "foreign"])
-def test_a_damaged_index_is_rebuilt(damage, undisturbed, monkeypatch):
-    monkeypatch.setattr("dedupe_lab.matching.index.EXACT_LIMIT", 20)
-    monkeypatch.setattr("dedupe_lab.matching.index.WORTH_INSERTING", 1)
+def test_a_damaged_index_is_rebuilt(damage, indexed, undisturbed, monkeypatch):
+    use_a_graph(monkeypatch)
+    folder, early = indexed
+    shutil.copytree(folder, ".", dirs_exist_ok=True)
     graph, stamp = Path("s.duckdb.hnsw"), Path("s.duckdb.hnsw.json")
-    dl.ingest(sample_patterns(100), "s.duckdb", commit_size=25)
-    early = graph.read_bytes(), stamp.read_bytes()
-    dl.ingest(sample_patterns(200), "s.duckdb", commit_size=25)
-    dl.ingest(sample_patterns()[:200:-1], "other.duckdb", commit_size=25)
     whole, stamped = graph.read_bytes(), stamp.read_bytes()
     replacement = {
         "stale": early,

@@ -84,9 +84,14 @@ def test_a_large_store_is_not_asked_for_rows_by_key(by_key, monkeypatch):
     assert asked and not [sql for sql in asked if "IN (SELECT unnest" in sql and "d.number >= $1" not in sql]
 
 
+@pytest.fixture(scope="module")
+def undamaged(tmp_path_factory):
+    ingest(RECORDS, store := tmp_path_factory.mktemp("undamaged") / "store.duckdb")
+    return state(store)
+
+
 @pytest.mark.parametrize("damage", ["missing", "garbage", "cut short", "foreign", "ahead of a restored store"])
-def test_a_wrong_lookup_file_is_rebuilt(by_key, damage):
-    ingest(RECORDS, "expected.duckdb")
+def test_a_wrong_lookup_file_is_rebuilt(by_key, undamaged, damage):
     by_key()
     file = Path("s.duckdb.lookups")
     ingest(RECORDS[:150], "s.duckdb")
@@ -103,7 +108,7 @@ def test_a_wrong_lookup_file_is_rebuilt(by_key, damage):
             whole[:20_000] if damage == "cut short" else b"?" * 9999
         )
     ingest(RECORDS, "s.duckdb")
-    assert state("s.duckdb") == state("expected.duckdb") and file.stat().st_size > 100_000
+    assert state("s.duckdb") == undamaged and file.stat().st_size > 100_000
 
 
 def test_rows_written_through_arrow_are_those_written_as_lists(monkeypatch):

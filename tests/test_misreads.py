@@ -148,7 +148,11 @@ def test_a_message_names_the_flag_or_the_argument_as_the_user_came(cli):
 def test_no_message_of_the_library_names_a_bare_flag():
     """A flag may stand in a whole command, or where `either` gives Python other words."""
     package, bare = ROOT / "src" / "dedupe_lab", []
-    for path in set(package.rglob("*.py")) - {*package.glob("cli/*"), package / "reports" / "listing.py"}:
+    for path in set(package.rglob("*.py")) - {
+        *package.glob("cli/*"),
+        *package.glob("server/*"),
+        package / "reports" / "listing.py",
+    }:
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(node, ast.Raise) and re.search(r" --[a-z]", text := ast.unparse(node)):
                 bare += [text] * (not re.search(r"either\(|dedupe-lab [a-z]", text))

@@ -224,4 +224,5 @@ def test_public_functions_list_and_document_every_option():
         names = [name for name in inspect.signature(function).parameters if name != "settings"]
         assert [name for name in names if f"\n    {name}: " not in function.__doc__] == []
         listed.update(names)
-    assert set(Settings.model_fields) <= listed
+    # The server is started only from the command line.
+    assert set(Settings.model_fields) - listed == {"tokens", "allowed_hosts", "max_upload_megabytes"}

@@ -25,6 +25,7 @@ from samples import (
 import dedupe_lab as dl
 from dedupe_lab import workbench
 from dedupe_lab.core.settings import Settings
+from dedupe_lab.reports.notebooks import open_kernel
 from dedupe_lab.store.location import database_at
 from dedupe_lab.workflows import policies
 from dedupe_lab.workflows.reuse.failures import read_failure
@@ -122,18 +123,14 @@ def test_a_script_of_release_1_runs():
     assert (run.returncode, run.stdout) == (0, f"ran on {dl.__version__}{os.linesep}")
 
 
-def code_of(notebook):
-    return [cell["source"] for cell in json.loads(notebook.read_text())["cells"] if cell["cell_type"] == "code"]
-
-
-@pytest.mark.parametrize("notebook", sorted((FIXTURES / "format_1_notebooks").iterdir()), ids=lambda path: path.stem)
-def test_a_notebook_of_release_1_runs(notebook):
-    current = ROOT / "notebooks" / notebook.name
-    if current.exists() and code_of(current) == code_of(notebook):
-        pytest.skip("today's notebook has the same code, and `make test` runs that")
+def test_the_notebooks_of_release_1_run():
     shutil.copytree(DATA, "data")
-    executed = papermill.execute_notebook(notebook, "out.ipynb", progress_bar=False)
-    assert any(cell.get("outputs") for cell in executed.cells)
+    notebooks = sorted((FIXTURES / "format_1_notebooks").iterdir())
+    with open_kernel() as kernel:
+        for notebook in notebooks:
+            executed = papermill.execute_notebook(notebook, "out.ipynb", progress_bar=False, km=kernel)
+            assert any(cell.get("outputs") for cell in executed.cells), notebook.name
+    assert len(notebooks) == 9
 
 
 @pytest.mark.parametrize(("given", "message"), [(99, "upgrade dedupe-lab"), ("1", "not a policy file: format")])

@@ -5,7 +5,9 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from threading import Lock
+from typing import Any
 
 _SWITCH_SECONDS = 0.0002
 _changing_settings = Lock()
@@ -13,6 +15,14 @@ _changing_settings = Lock()
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _numpy_pools() -> Any:
+    """Finding them takes longer than a small ingest."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
 
 
 @contextmanager
@@ -28,9 +38,7 @@ def sharing_cores() -> Iterator[None]:
         return
     interval = sys.getswitchinterval()
     try:
-        from threadpoolctl import ThreadpoolController
-
-        pools = ThreadpoolController().select(user_api="blas")
+        pools = _numpy_pools()
         allowed = min([usable_cores() - 1, *(pool["num_threads"] for pool in pools.info())])
         sys.setswitchinterval(min(interval, _SWITCH_SECONDS))
         with pools.limit(limits=max(1, allowed)):

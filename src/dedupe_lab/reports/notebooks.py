@@ -3,15 +3,16 @@
 import os
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
 from markupsafe import Markup
 
 from dedupe_lab.core.errors import DedupeLabError
+from dedupe_lab.core.machine import usable_cores
 from dedupe_lab.core.outputs import Writer
 from dedupe_lab.core.resources import bundled
 
@@ -46,14 +47,25 @@ def run_all(
     """`parameters` holds each notebook's. A notebook in `source` stands in for the packaged one of that name."""
     from papermill.iorw import local_file_io_cwd
 
-    def run(name: str) -> Any:
-        own = source / f"{name}.ipynb" if source else None
-        path = own if own and own.exists() else bundled("notebooks") / f"{name}.ipynb"
-        return _execute(path, out / path.name, parameters[name], writer)
+    workers, notebooks = min(4, usable_cores()), {}
+    waiting: SimpleQueue[str] = SimpleQueue()
+    for name in (*parameters, *[""] * workers):
+        waiting.put(name)
+
+    def work() -> None:
+        with open_kernel() as shared:
+            while name := waiting.get():
+                own = source / f"{name}.ipynb" if source else None
+                path = own if own and own.exists() else bundled("notebooks") / f"{name}.ipynb"
+                # Starting a kernel takes as long as most notebooks do. A user's own may leave anything behind in one.
+                with open_kernel() if path == own else nullcontext(shared) as kernel:
+                    notebooks[name] = _execute(path, out / path.name, parameters[name], writer, kernel)
 
     # papermill keeps one working folder for the process; unless it is pinned, its threads restore it out of order.
-    with _environment(environment), local_file_io_cwd(), ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
-        return [_read(name, notebook) for name, notebook in zip(parameters, pool.map(run, parameters), strict=True)]
+    with _environment(environment), local_file_io_cwd(), ThreadPoolExecutor(workers) as pool:
+        for working in [pool.submit(work) for _ in range(workers)]:
+            working.result()
+    return [_read(name, notebooks[name]) for name in parameters]
 
 
 @contextmanager
@@ -69,21 +81,34 @@ def _environment(values: Mapping[str, str]) -> Iterator[None]:
         os.environ.update({name: before[name] for name in values if name in before})
 
 
-@cache
-def _kernel_manager() -> type:
+@contextmanager
+def open_kernel() -> Iterator[Any]:
+    """It starts with the first notebook that it is given."""
     from jupyter_client.kernelspec import KernelSpecManager
     from jupyter_client.manager import AsyncKernelManager
+    from jupyter_core.utils import run_sync
 
-    class OwnInterpreter(AsyncKernelManager):
-        """A user's own "python3" kernel may be another environment, without this package."""
+    clients = []
 
-        def __init__(self, **options: Any) -> None:
-            super().__init__(**options, kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
+    class Manager(AsyncKernelManager):
+        """papermill leaves its client open when the kernel is not its own."""
 
-    return OwnInterpreter
+        def client(self, **options: Any) -> Any:
+            clients.append(super().client(**options))
+            return clients[-1]
+
+    # A user's own "python3" kernel may be another environment, without this package.
+    manager = Manager(kernel_name="python3", kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
+    try:
+        yield manager
+    finally:
+        for client in clients:
+            client.stop_channels()
+        if manager.has_kernel:
+            run_sync(manager.shutdown_kernel)(now=True)
 
 
-def _execute(path: Path, out: Path, parameters: Mapping[str, Any], writer: Writer) -> Any:
+def _execute(path: Path, out: Path, parameters: Mapping[str, Any], writer: Writer, kernel: Any) -> Any:
     import papermill
 
     with writer.writing(out) as scratch:
@@ -94,9 +119,8 @@ def _execute(path: Path, out: Path, parameters: Mapping[str, Any], writer: Write
                 dict(parameters),
                 kernel_name="python3",
                 progress_bar=False,
-                shutdown_kernel="immediate",
                 request_save_on_cell_execute=False,
-                kernel_manager_class=_kernel_manager(),
+                km=kernel,
                 extra_arguments=["--HistoryManager.enabled=False", "--log-level=ERROR"],
             )
         except papermill.PapermillExecutionError as error:

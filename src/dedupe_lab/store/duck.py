@@ -1,6 +1,7 @@
 """The default store: one DuckDB file, attached only while a transaction runs."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
@@ -29,9 +30,14 @@ _FOR_WRITING = "TYPE duckdb, ROW_GROUP_SIZE 4096"
 # Fewer rows are bound as lists in less time than setting Arrow up takes.
 _WORTH_ARROW = 200
 _EPOCH = datetime.fromtimestamp(0, UTC)
+# Connections with nothing attached, by process, since a forked child cannot use its parent's. A new one takes 30 ms.
+_spare: defaultdict[int, list[duckdb.DuckDBPyConnection]] = defaultdict(list)
 
 
 class DuckDatabase(Database):
+    # While the file is attached.
+    _connection: duckdb.DuckDBPyConnection
+
     def __init__(self, path: Path, lock_timeout: float) -> None:
         super().__init__()
         self.name, self.path = str(path), path.expanduser().resolve()
@@ -39,7 +45,6 @@ class DuckDatabase(Database):
             raise StoreError(f"{path} is a folder; a store is a file, such as {path / 'store.duckdb'}")
         # DuckDB fails at once on a file in use. A lock of our own makes processes wait their turn.
         self._lock_timeout = lock_timeout
-        self._connection = duckdb.connect(config=_CONFIG)
         self._lookups = Lookups(self.path)
 
     def exists(self) -> bool:
@@ -88,26 +93,30 @@ class DuckDatabase(Database):
         quoted = str(path).replace("'", "''")
         options = _FOR_WRITING if write else "TYPE duckdb, READ_ONLY"
         try:
+            self._connection = _spare[os.getpid()].pop()
+        except IndexError:
+            self._connection = duckdb.connect(config=_CONFIG)
+        try:
             self._connection.execute(f"ATTACH '{quoted}' AS store ({options}); USE store; BEGIN")
             yield self._new_session()
             self._connection.execute("COMMIT")
         except BaseException:
             # Closing rolls back, and also clears a connection that a failed write has invalidated.
-            self._reconnect()
+            self._discard_connection()
             raise
         try:
             self._connection.execute("USE memory; DETACH store")
+            _spare[os.getpid()].append(self._connection)
         except duckdb.Error:
             # The commit is safe in the log; only moving it into the file failed, and the next writer does that.
-            self._reconnect()
+            self._discard_connection()
 
     def _new_session(self) -> Session:
         return _DuckSession(self._connection, self._lookups)
 
-    def _reconnect(self) -> None:
+    def _discard_connection(self) -> None:
         with suppress(duckdb.Error):
             self._connection.close()
-        self._connection = duckdb.connect(config=_CONFIG)
 
 
 def _as_arrow(rows: Sequence[Mapping[str, Any]], columns: Mapping[str, str]) -> Any:
