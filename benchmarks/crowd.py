@@ -16,7 +16,8 @@ from dedupe_lab.server.tokens import add_token
 from dedupe_lab.store.location import database_at
 
 CLIENTS = 20
-# Each kind of write as the store holds it. A client's note is never used twice, so it names the write.
+# Each kind of write as the store holds it. A client's note is never used twice, so it names the write. The "lookup id"
+# and the "diagnosis text" show a loss, and the "lookup" and the "diagnosis" a double.
 STORED = {
     "record": "SELECT record_id FROM records",
     "lookup": "SELECT failure_id || ' ' || outcome || ' ' || coalesce(diagnosis, 0) FROM lookups",
@@ -138,10 +139,18 @@ def crowd(store: str, scratch: Path, titles: list[str], seconds: float) -> None:
     acknowledged = [*from_commands, *(write for client in clients for write in client.acknowledged)]
     with database_at(store).session() as session:
         stored = Counter((kind, value) for kind, query in STORED.items() for value in session.column(query))
+    statuses = sum((client.statuses for client in clients), Counter())
+    faults = {
+        "Lost": [write for write in acknowledged if write not in stored],
+        "Doubled": [write for write, count in stored.items() if count > 1],
+        "Invariants broken": [row["invariant"] for row in dl.open_store(store).check() if not row["holds"]],
+        "Errors of the server": [status for status in statuses.elements() if status in range(500, 600)],
+    }
     print_row("Under the crowd", "Count", header=True)
-    print_row("Requests, by their answer", dict(sum((client.statuses for client in clients), Counter())))
+    print_row("Requests, by their answer", dict(statuses))
     print_row("Acknowledged writes", dict(Counter(kind for kind, _ in acknowledged)))
     print_row("Command-line ingests", f"{len(times)}, of which the slowest took {max(times):.0f} s")
-    print_row("Lost", dict(Counter(write[0] for write in acknowledged if write not in stored)) or 0)
-    print_row("Doubled", dict(Counter(write[0] for write, count in stored.items() if count > 1)) or 0)
-    print_row("Invariants broken", sum(not row["holds"] for row in dl.open_store(store).check()))
+    for name, found in faults.items():
+        print_row(name, f"{len(found)}, such as {found[0]}" if found else 0)
+    if any(faults.values()):
+        raise SystemExit(1)

@@ -44,6 +44,8 @@ def pattern_store(titles: list[str], file: Path) -> None:
 def pages(store: str, titles: list[str]) -> None:
     chance = random.Random(0)
     words = [word for title in titles for word in title.split() if word.isalpha()]
+    # Not through the server: after a write it would keep the file open, and its pages would be faster.
+    dl.open_store(store).draw_audit()
     with Server(store) as server, httpx.Client(base_url=server.address, timeout=600) as client:
         largest, newest = (
             [
@@ -52,7 +54,6 @@ def pages(store: str, titles: list[str]) -> None:
             ]
             for order in ("size", "newest")
         )
-        client.post("/api/audit/draw", json={}).raise_for_status()
         filters = ["", "sort=size", "type=eval&severity=low", "with_possible_duplicates=true", "offset=5000", "status="]
         addresses: dict[str, Callable[[], str]] = {
             "The queue, under six filters and orders": lambda: f"/?{chance.choice(filters)}",

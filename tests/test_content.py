@@ -104,7 +104,7 @@ def test_a_draft_is_marked_kept_and_asked_for_again_only_when_the_content_change
         assert cli(*command, *flags).out == "Draft by writer, which nobody has checked\ndiagnosis 2\n"
     assert "What does the lamp cost?" in service.requests[-1]["messages"][1]["content"]
     assert (
-        "### Draft by writer, which nobody has checked\n\n> diagnosis 2"
+        "### Draft by writer, which nobody has checked\n\n```text\ndiagnosis 2\n```"
         in store.export_suggestions(status="pending").text
     )
     dl.ingest([pattern("e4", reproduction_context="Ask for the price of a chair.")], "s.duckdb")

@@ -58,6 +58,17 @@ def test_a_replay_joins_neither_the_two_nor_their_later_members_and_brings_no_li
     assert before["bravo"] not in opened.suggestion(before["alpha"]).possible_duplicates
 
 
+def test_the_mark_stays_when_a_first_record_is_split_off(store):
+    model = Placed(alpha=0, apple=2, bravo=38, berry=36)
+    dl.ingest(stories("alpha", "bravo", "apple", "berry"), store, model=model, policy="cosine")
+    opened, before = dl.open_store(store, model=model), group_of(store)
+    opened.mark_different(before["alpha"], before["bravo"])
+    opened.split("alpha")
+    opened.replay(threshold=0.5)
+    assert [group_of(store)[name] for name in ("apple", "berry")] == [before["apple"], before["berry"]]
+    assert opened.export_labels("labels") == 2 and not broken_invariants(store)
+
+
 @pytest.mark.parametrize("is_marked", [False, True])
 def test_a_record_that_matches_both_does_not_join_them(is_marked):
     model = Placed(north=0, south=34, between=17)

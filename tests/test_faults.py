@@ -64,7 +64,7 @@ def test_an_ingest_that_is_killed_and_run_again_decides_as_an_undisturbed_one(st
             process.kill()
         assert process.returncode == -signal.SIGKILL and not broken_invariants(store)
     assert 0 < len(decided(store)) < len(undisturbed)
-    dl.ingest(PATTERNS, store)
+    dl.ingest(PATTERNS, store, commit_size=100)
     assert decided(store) == undisturbed
 
 
@@ -102,7 +102,7 @@ def test_of_two_racing_verdicts_exactly_one_wins(store):
 
 
 def test_a_backup_during_an_ingest_is_a_whole_store(store, undisturbed, monkeypatch, cli):
-    monkeypatch.setenv("DEDUPE_LAB_COMMIT_SIZE", "10")
+    monkeypatch.setenv("DEDUPE_LAB_COMMIT_SIZE", "50")
     with start("ingest", PATTERNS, "--store", store) as process:
         # The ingest cannot finish while its logs go unread.
         process.stderr.readline()

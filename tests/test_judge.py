@@ -96,8 +96,15 @@ def test_calls_run_at_the_same_time():
     assert len(dl.deduplicate(records, model=MODEL, judge=judge, judge_workers=2).groups) == 1
 
 
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    store = tmp_path_factory.mktemp("undisturbed") / "store.duckdb"
+    dl.ingest(sample_patterns(120), store, judge=Oracle(), commit_size=7)
+    return decided(store)
+
+
 @pytest.mark.parametrize("limit", ["outage", "budget"])
-def test_records_wait_for_the_judge_and_no_question_is_put_twice(store, limit):
+def test_records_wait_for_the_judge_and_no_question_is_put_twice(store, limit, undisturbed):
     records, oracle = sample_patterns(120), Oracle(20 if limit == "outage" else None)
     stopped = dl.ingest(records, store, judge=oracle, judge_workers=1, judge_budget=20 if limit == "budget" else 1000)
     assert not stopped.complete and 0 < stopped.queued < 120 and len(oracle.asked) == 20
@@ -106,8 +113,7 @@ def test_records_wait_for_the_judge_and_no_question_is_put_twice(store, limit):
     assert dl.ingest(records, store, judge=oracle).complete and not broken_invariants(store)
     asked = list(oracle.asked)
     assert len(set(asked)) == len(asked) and not dl.open_store(store).replay(judge=oracle) and oracle.asked == asked
-    dl.ingest(records, "undisturbed.duckdb", judge=Oracle(), commit_size=7)
-    assert decided(store) == decided("undisturbed.duckdb")
+    assert decided(store) == undisturbed
 
 
 def test_a_replay_needs_no_judge_however_the_records_were_batched():

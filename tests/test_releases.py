@@ -79,9 +79,12 @@ def test_a_library_of_format_1_is_migrated_on_postgresql(postgres_store):
     dl.open_store(unpack("format_1_library.duckdb")).copy_to(postgres_store)
     with database_at(postgres_store).session(write=True) as session:
         session.run("ALTER TABLE failure_vectors DROP COLUMN key_hashes")
+        session.run("DROP INDEX lookups_failure_idx")
         session.set_meta("format", 1)
     rerun = dict(read_failure(DATA / "raw" / "github_actions.log", Settings()).fields) | {"workflow": "nightly"}
     assert dl.open_library(postgres_store).lookup(rerun).diagnosis == "Pin the date picker."
+    with database_at(postgres_store).session() as session:
+        assert session.value("SELECT count(*) FROM pg_indexes WHERE tablename = 'lookups'") == 3
 
 
 def test_a_library_of_format_1_reuses_by_hash_and_for_a_rerun():

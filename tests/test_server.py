@@ -21,7 +21,7 @@ from samples import (
     sample_patterns,
     suggestion_of,
 )
-from servers import review_server
+from servers import review_server, wait_until
 
 import dedupe_lab as dl
 from dedupe_lab.server.tokens import add_token
@@ -33,7 +33,7 @@ LOG = (DATA / "raw" / "github_actions.log").read_bytes()
 TOKENS = Path("tokens.toml")
 RECORDS = [
     *(pattern(id, severity="high") for id in "abc"),
-    pattern("leak", LEAK, severity="critical", title="Überweisung leaked"),
+    pattern("leak", LEAK, severity="critical", title="A leak", summary="An Überweisung was shown."),
     http_error("502", 502),
     http_error("504", 504),
 ]
@@ -75,7 +75,7 @@ def test_the_queue_is_filtered_searched_and_counted(team):
     queue = team.get("suggestions", status="pending")
     assert (queue["total"], queue["counts"]) == (3, {"pending": 3, "approved": 0, "rejected": 1})
     assert [row["trend"][-1] + row["trend"][-2] for row in queue["suggestions"]] == [1, 3, 1]
-    assert listed(search="ÜBERWEISUNG address") == listed(search=ids["leak"].upper()) == [ids["leak"]]
+    assert listed(search="überweisung ADDRESS") == listed(search=ids["leak"].upper()) == [ids["leak"]]
     assert listed(search="t-b") == listed(sort="size", limit=1) == [ids["a"]]
     assert listed(search="payment", status="pending") == [ids["504"]]
     assert listed(search="trigger_condition") == listed(search="%") == listed(search="' OR 1=1 --") == []
@@ -146,6 +146,60 @@ def test_a_merge_of_many_is_whole_or_not_at_all(team):
     answer = team.post("ana", "merge", suggestion_ids=[ids["502"], ids["504"]], into=ids["a"])
     assert answer.status_code == 409 and "opposite verdicts" in answer.text and contents(team.store) == before
     assert "must stay" in team.post("ana", "split", record_ids=list("abc")).text
+
+
+def test_a_split_is_a_repeat_only_if_it_would_change_nothing(team):
+    dl.ingest([pattern("d")], team.store)
+    team.post("ana", "split", record_ids=["b", "c"], together=True)
+    [alone] = team.post("ben", "split", record_ids=["c"]).json()["suggestion_ids"]
+    assert len({suggestion_of(team.store)[name] for name in "abc"}) == 3
+    dl.ingest([pattern("follows")], team.store)
+    assert team.post("ben", "split", record_ids=["c"]).json()["suggestion_ids"] == [alone]
+    team.post("ben", "merge", suggestion_ids=[alone], into=team.ids["leak"])
+    assert team.post("ben", "split", record_ids=["c"]).json()["suggestion_ids"] != [team.ids["leak"]]
+
+
+def test_a_replay_is_news_until_the_reviewer_has_looked_again(team):
+    ids, seen = team.ids, team.get("suggestions")["seen"]
+    dl.open_store(team.store).replay("cosine", actor="cai")
+    for name in ("502", "504"):
+        assert "cai moved 504" in team.post("ana", "approve", suggestion_ids=[ids[name]], seen=seen).text
+    assert team.post("ana", "approve", suggestion_ids=[ids["leak"]], seen=seen).status_code == 200
+    seen = team.get(f"suggestions/{ids['504']}")["seen"]
+    assert team.post("ana", "approve", suggestion_ids=[ids["504"]], seen=seen).json()["suggestion_ids"] == [ids["502"]]
+
+
+def test_a_merge_overrules_a_different_only_when_it_says_so(team):
+    team.post("ana", "different", suggestion_id=team.ids["502"], other_id=team.ids["504"], notes="two gateways")
+    merge = {"suggestion_ids": [team.ids["502"], team.ids["504"]], "into": team.ids["a"]}
+    assert "two gateways" in team.post("ben", "merge", **merge).json()["error"]
+    assert team.post("ben", "merge", **merge, overrule=True).status_code == 200
+
+
+def test_pages_do_not_wait_behind_a_write_on_postgresql(serve, postgres_store):
+    team, writer = Team(serve, postgres_store), database_at(postgres_store)
+    with ThreadPoolExecutor(1) as other, writer.session(write=True) as session:
+        waiting = other.submit(team.post, "ana", "approve", suggestion_ids=[team.ids["a"]])
+        wait_until(lambda: session.value("SELECT count(*) FROM pg_locks WHERE NOT granted"))
+        assert team.get("suggestions")["counts"]["approved"] == 0
+    assert waiting.result().status_code == 200
+
+
+def test_a_diagnoser_neither_replaces_a_persons_diagnosis_nor_makes_a_retry_a_reuse(serve, service):
+    client = serve(diagnoser_url=service.url, diagnoser_model="any")
+
+    def look_up(name):
+        [found] = client.post("/api/lookup", json=failure(name, f"error: {name} is broken")).json()["lookups"]
+        return found["lookup_id"], found["diagnosis"]
+
+    def after_a_person(reply):
+        dl.open_library("s.duckdb").record("l-2", "the real cause", actor="ben")
+        return reply
+
+    assert look_up("the cache") == look_up("the cache") == ("l-1", "diagnosis 1")
+    service.faults.append(after_a_person)
+    assert look_up("signing of the release") == ("l-2", "the real cause")
+    assert dl.open_library("s.duckdb").history().column("diagnosis") == ["diagnosis 1", "the real cause"]
 
 
 def test_an_audit_is_drawn_and_judged_once(team):
@@ -231,6 +285,14 @@ def test_it_follows_a_change_of_policy_by_another_process(serve):
         ("ingest", {"content": b'{"colour": "red"}'}, 400, "upload: cannot tell the kind"),
         ("ingest?name=a.feature", {"content": next(FEATURES.iterdir()).read_bytes()}, 400, "a store for each kind"),
         ("ingest", {"files": {"file": b"text"}}, 415, "--data-binary"),
+        ("ingest?name=a.parquet", {"content": b"PAR1"}, 400, "send CSV"),
+        ("triage?name=build.log", {"content": b"logs/build.log"}, 400, "with no @"),
+        ("triage", {"content": LOG.replace(b"\n", b"")}, 400, "-d removes"),
+        ("ingest", {"content": (DATA / "raw" / "support_tickets.csv").read_bytes()}, 400, "?name=tickets.csv"),
+        ("triage/", {"content": LOG}, 404, "nothing at this address"),
+        ("triage?fail-on=new", {"content": LOG}, 400, 'takes no "fail-on"'),
+        ("approve", {"json": {"suggestion_ids": ["s-1"]}}, 404, "no suggestion"),
+        ("approve", {"content": b"{,}", "headers": {"Content-Type": "application/json"}}, 400, "not valid JSON"),
         ("ingest?encoding=klingon", {"json": pattern("x")}, 400, "no such encoding"),
         ("lookup", {"content": LOG}, 400, "a store for each kind"),
         (

@@ -126,7 +126,8 @@ def test_a_request_never_names_a_file_on_the_server(serve):
         client.post("/api/triage", params={"passing_logs": file}, content="error: x"),
         client.get("/api/search", params={"query": "private", "source": file}),
     ]
-    assert [answer.status_code for answer in answers[-3:]] == [400] * 3 and answers[0].status_code == 404
+    assert [answer.status_code for answer in answers] == [404] + [400] * 6
+    assert not client.get("/api/suggestions").json()["total"]
     assert "a private error" not in "".join(one.text for one in [*answers, client.get("/api/failures?diagnosed=false")])
 
 

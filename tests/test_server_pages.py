@@ -72,6 +72,7 @@ def test_a_reviewer_clears_the_queue_from_the_keyboard(page):
         pairs = page.locator("form.card").count()
         act(page, "j", "d")
         expect(page.locator("form.card")).to_have_count(pairs - 1)
+        page.wait_for_function("() => Date.now() > settledAt")
         act(page, "s")
         expect(page.get_by_role("status")).to_contain_text("Merged")
 
@@ -79,6 +80,7 @@ def test_a_reviewer_clears_the_queue_from_the_keyboard(page):
         with page.expect_navigation():
             page.get_by_role("button", name="Draw a sample").press("Enter")
         act(page, "j", "s")
+        page.wait_for_function("() => Date.now() > settledAt")
         act(page, "d")
         expect(page.locator("main")).to_contain_text("Of 2 judged merges, 1 was false")
 
@@ -88,8 +90,22 @@ def test_a_reviewer_clears_the_queue_from_the_keyboard(page):
         act(page, "Enter")
         expect(page.locator("a.title")).to_have_count(2)
         act(page, "*", "m", "Enter")
-        expect(page.locator(".size")).to_have_text("3 traces", use_inner_text=True)
+        expect(page.get_by_role("alert")).to_contain_text("as different")
+        act(page, "u")
+        act(page, "j", "Enter")
+        page.get_by_label('Overrule a "different"').press("Space")
+        press(page, "m")
+        page.keyboard.type(dl.open_store("s.duckdb").suggestions(search="payment")[1]["suggestion_id"])
+        act(page, "Enter", "Enter")
+        expect(page.locator(".facts")).to_contain_text("3 traces")
         act(page, "1")
+        page.locator("[name=chosen]").first.check()
+        page.get_by_role("button", name="Approve").click()
+        with page.expect_navigation():
+            page.get_by_role("button", name="Confirm").click()
+        # The browser must not put the tick back on whatever has taken that row's place.
+        page.go_back()
+        expect(page.locator("[name=chosen]:checked")).to_have_count(0)
         act(page, "*", "a", "Enter")
         expect(page.locator("main")).to_contain_text("There is no pending suggestion")
         with page.expect_download() as download:

@@ -73,7 +73,7 @@ class Store:
     ) -> Table:
         """`sort` is severity, size, newest or oldest. `search` is an id, or words that one record must all hold."""
         selection = Selection(
-            status, type, severity, with_possible_duplicates, recurred, sort, limit, offset, None, search
+            status, type, severity, with_possible_duplicates, recurred, sort, limit, offset, search=search
         )
         with self._database.session() as session:
             return suggestions.listing(session, selection)

@@ -187,7 +187,7 @@ def export_suggestions(
         Literal["markdown", "yaml", "jsonl"] | None,
         Option("--format", help="Default: by the file's ending, or markdown."),
     ] = None,
-    status: Annotated[str, Option(help="pending, approved or rejected.")] = "approved",
+    status: Annotated[str, Option(help="pending, approved, rejected or all.")] = "approved",
     type: Annotated[str | None, Option(help="eval, guardrail or runbook.")] = None,
     force: Force = False,
 ) -> None:
@@ -195,7 +195,7 @@ def export_suggestions(
     from dedupe_lab.core.tables import counted
 
     export = opened(flags).export_suggestions(out, format=form, status=status, type=type, force=force)
-    said = counted(export.count, f"{status} suggestion")
+    said = counted(export.count, "suggestion" if status == "all" else f"{status} suggestion")
     if out:
         print(f"Wrote {said} to {out}.")
     else:

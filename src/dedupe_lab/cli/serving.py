@@ -50,8 +50,10 @@ def token(
 ) -> None:
     """Make a token for `serve`, and print it. The file of tokens keeps only its hash."""
     from dedupe_lab.core.settings import load_settings
-    from dedupe_lab.server.tokens import add_token
+    from dedupe_lab.server.tokens import add_token, read_tokens
 
     settings = load_settings(**flags)
     print(add_token(settings.tokens, name, read_only))
     output.say(f"Added {name.strip()} to {settings.tokens}. The token cannot be shown again.")
+    if settings.tokens and [one.name for one in read_tokens(settings.tokens)].count(name.strip()) > 1:
+        output.say("That name's earlier tokens work until you delete their entries from the file.")

@@ -51,5 +51,4 @@ def triage(
     output.report_problems(result.problems)
     for error in result.errors:
         output.say(error)
-    gated = {"new": result.new, "any": len(result.failures), None: 0}[fail_on]
-    output.finish(gated > 0, not result.complete)
+    output.finish(result.fails(fail_on), not result.complete)

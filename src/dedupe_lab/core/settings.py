@@ -41,7 +41,7 @@ def _file_names(given: Any) -> Any:
 
 def _run_name(given: Any) -> str | None:
     """A run is often known by its number."""
-    return None if given is None else " ".join(str(given).split()) or None
+    return None if given is None else " ".join(str(given).replace("\0", "").split()) or None
 
 
 def _paths(given: Any) -> Any:

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from dedupe_lab.core.errors import NotFound
-from dedupe_lab.core.model import suggestion_id
+from dedupe_lab.core.model import Record, suggestion_id
 from dedupe_lab.kinds.registry import KINDS
+from dedupe_lab.review.acts import Seen, acts_on
 from dedupe_lab.review.content import Content, content_of
 from dedupe_lab.review.members import Comparison, compare_members
 from dedupe_lab.review.sheets import cell_text
-from dedupe_lab.review.team import acts_on, seen_mark
 from dedupe_lab.store import diagnoses, groups, known_failures, records, suggestions
 from dedupe_lab.store.database import Database, Session, among
 from dedupe_lab.store.suggestions import Selection
@@ -58,11 +58,21 @@ class Pairs:
     seen: str
 
 
+@dataclass(frozen=True)
+class Failures:
+    """`counts` say how many the search finds with and without a diagnosis."""
+
+    failures: Rows
+    counts: dict[bool, int]
+    total: int
+    seen: str
+
+
 def queue(database: Database, selection: Selection) -> Queue:
     with database.session() as session:
         counts, status = suggestions.counts(session, selection), selection.equal().get("status")
         total = counts[status] if status else sum(counts.values())
-        return Queue(_with_trends(session, selection), counts, total, seen_mark(session))
+        return Queue(_with_trends(session, selection), counts, total, Seen.now(session))
 
 
 def _with_trends(session: Session, selection: Selection) -> Rows:
@@ -83,7 +93,7 @@ def following(database: Database, selection: Selection, group_id: str, place: in
 def detail(database: Database, engine: Engine, given_id: str, limit: int, offset: int) -> Detail:
     with database.session() as session:
         group = groups.resolve(session, given_id)
-        group_id, seen = group["group_id"], seen_mark(session)
+        group_id, seen = group["group_id"], Seen.now(session)
         [suggestion] = _with_trends(session, Selection(group_id=group_id))
         lineage = suggestions.lineage(session, group_id, limit, offset)
         found = records.by_seq(session, engine.kind.name, {group["founder_seq"], *(row["seq"] for row in lineage)})
@@ -92,7 +102,8 @@ def detail(database: Database, engine: Engine, given_id: str, limit: int, offset
             for row in suggestions.links(session, [group_id])[:_LINKS_SHOWN]
         ]
         pairs = _side_by_side(session, engine, links)
-        history = acts_on(session, group_id)
+        history = [act._asdict() for act in acts_on(session, group_id)]
+        content = content_of(database, engine, group_id)
     members = [found[row["seq"]] for row in lineage]
     traces = [
         row | {"text": cell_text(engine.kind, record), "severity": record.fields.get("severity")}
@@ -100,7 +111,7 @@ def detail(database: Database, engine: Engine, given_id: str, limit: int, offset
     ]
     return Detail(
         suggestion,
-        content_of(database, engine, group_id),
+        content,
         cell_text(engine.kind, found[group["founder_seq"]]),
         traces,
         compare_members(members, engine) if members else Comparison((), ()),
@@ -113,7 +124,7 @@ def detail(database: Database, engine: Engine, given_id: str, limit: int, offset
 def possible_duplicates(database: Database, engine: Engine | None, limit: int, offset: int) -> Pairs:
     with database.session() as session:
         links, total = suggestions.linked_pairs(session, limit, offset)
-        return Pairs(_side_by_side(session, engine, links) if engine else [], total, seen_mark(session))
+        return Pairs(_side_by_side(session, engine, links) if engine else [], total, Seen.now(session))
 
 
 def _side_by_side(session: Session, engine: Engine, links: Rows) -> Rows:
@@ -139,14 +150,16 @@ def _sides(session: Session, engine: Engine, group_ids: Collection[str]) -> dict
     }
 
 
-def failures(database: Database, diagnosed: bool, search: str, limit: int, offset: int) -> tuple[Rows, dict[bool, int]]:
-    """A page of the library's failures, and how many there are with and without a diagnosis."""
+def failures(database: Database, diagnosed: bool, search: str, limit: int, offset: int) -> Failures:
     with database.session() as session:
         numbers, counts = known_failures.numbers(session, diagnosed, search, limit, offset)
         found, rows = diagnoses.failures(session, numbers), known_failures.summaries(session, numbers)
-    return [
-        row | {"failure_id": found[row["number"]].id, "title": _FAILURES.title(found[row["number"]])} for row in rows
-    ], counts
+        seen = Seen.now(session)
+    return Failures([row | _named(found[row["number"]]) for row in rows], counts, counts[diagnosed], seen)
+
+
+def _named(failure: Record) -> dict[str, str]:
+    return {"failure_id": failure.id, "title": _FAILURES.title(failure)}
 
 
 def failure(database: Database, number: int) -> dict[str, Any]:
@@ -159,5 +172,6 @@ def failure(database: Database, number: int) -> dict[str, Any]:
             diagnoses.history(session, record),
             known_failures.lookups_of(session, number, _LOOKUPS_SHOWN),
         )
-    described = {"failure_id": record.id, "title": _FAILURES.title(record), "text": cell_text(_FAILURES, record)}
-    return summary | described | {"record": record, "history": history, "lookups": lookups}
+        seen = Seen.now(session)
+    shown = {"text": cell_text(_FAILURES, record), "history": history, "lookups": lookups, "seen": seen}
+    return summary | _named(record) | shown | {"record": record}

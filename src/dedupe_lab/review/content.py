@@ -61,7 +61,7 @@ class Content(OneRow):
         }
         for heading, lines in parts.items():
             if most and len(lines) > most:
-                lines = [*lines[:most], f"The export has {len(lines) - most:,} more."]
+                lines = [*lines[:most], f"There are {len(lines) - most:,} more, which an export includes."]
             if lines:
                 yield heading, [shorten(line, _LINE_CHARACTERS) for line in lines] if most else lines
 

@@ -56,6 +56,7 @@ def split(
             oldest = f"SELECT min(seq) FROM placements WHERE group_id = $1 AND NOT seq {among(2, INT)}"
             stays = session.value(oldest, placed, list(leaving)) or stays
         corrections.add(session, "split", item.seq, stays, actor, notes)
+        corrections.hand_marks_on(session, item.seq, stays)
         session.run("DELETE FROM links WHERE seq = $1", item.seq)
         _refile(session, engine, item, placed)
         return new_id

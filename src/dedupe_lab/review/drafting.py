@@ -24,8 +24,8 @@ _INSTRUCTION = (
 )
 
 
-def draft(database: Database, engine: Engine, suggestion_id: str, actor: str) -> None:
-    """The model is asked only if it has not drafted this very content before."""
+def draft(database: Database, engine: Engine, suggestion_id: str, actor: str) -> bool:
+    """False if the model has drafted this very content before, and so was not asked."""
     url, model = engine.settings.drafter_url, engine.settings.drafter_model
     if not (url and model):
         raise InputError("a draft needs a language model: set DEDUPE_LAB_DRAFTER_URL and DEDUPE_LAB_DRAFTER_MODEL")
@@ -41,7 +41,7 @@ def draft(database: Database, engine: Engine, suggestion_id: str, actor: str) ->
         return bool(latest and latest["question"] == question)
 
     if is_drafted():
-        return
+        return False
     service = Service(url, "/chat/completions", KEY_VARIABLE, engine.settings.service_timeout)
     text = service.chat(model, _INSTRUCTION.format(_TASKS[content.type]), facts, whole=True)
     if not isinstance(text, str) or not text.strip():
@@ -50,3 +50,4 @@ def draft(database: Database, engine: Engine, suggestion_id: str, actor: str) ->
         if not is_drafted():
             group_id = groups.resolve(session, suggestion_id)["group_id"]
             drafts.add(session, group_id, mask_secrets(clean(text), "generated"), model, question, clean(actor))
+    return True

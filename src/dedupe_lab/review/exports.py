@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from dedupe_lab.core.errors import InputError, choice
-from dedupe_lab.core.tables import Table, as_cell, as_markdown, counted, markdown_text, to_json
+from dedupe_lab.core.tables import Table, as_cell, as_markdown, counted, markdown_text, printable, to_json
 from dedupe_lab.review.content import Content, content_of
 from dedupe_lab.review.verdicts import Suggestion, show
 from dedupe_lab.store import suggestions
@@ -75,7 +75,9 @@ def _markdown(suggestion: Suggestion, content: Content) -> Iterator[str]:
             yield "\n".join(f"- {_as_a_line(line)}" for line in lines)
     if content.draft:
         yield f"### {markdown_text(content.draft_notice)}"
-        yield "\n>\n".join(f"> {_as_a_line(line)}" for line in content.draft.splitlines() if line.strip())
+        # A fence that is longer than any in the draft keeps all of it text, and lets it be copied as it is.
+        fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", content.draft)))
+        yield f"{fence}text\n{printable(content.draft)}\n{fence}"
     yield "### Lineage"
     shown = {"trace": "trace_id", "record": "record_id", "added": "added_at", "reason": "reason"}
     yield as_markdown(Table.of({name: row[column] for name, column in shown.items()} for row in suggestion.lineage))

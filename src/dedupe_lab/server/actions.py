@@ -9,7 +9,7 @@ from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.tables import counted
 from dedupe_lab.review import audit, browsing
 from dedupe_lab.review.drafting import draft
-from dedupe_lab.review.team import Reviewer, check_diagnosis_seen
+from dedupe_lab.review.team import Reviewer
 from dedupe_lab.server import shapes
 from dedupe_lab.server.callers import Call
 from dedupe_lab.server.rendering import back_to, refusal_page
@@ -25,7 +25,7 @@ class _Form(BaseModel):
     into: str = ""
     notes: shapes.Notes = None
     diagnosis: shapes.Diagnosis = ""
-    diagnosed_at: str = ""
+    overrule: bool = False
     size: int = Field(50, ge=1, le=shapes.MOST_AT_ONCE)
     seen: str | None = None
     back: str = "/"
@@ -70,7 +70,7 @@ def give_verdicts(call: Call, form: Posted, status: Literal["approved", "rejecte
 def merge(call: Call, form: Posted) -> Response:
     """With no `into`, the first that is listed stays."""
     ids = [form.into.strip(), *form.ids()] if form.into.strip() else form.ids(2)
-    merged = _reviewer(call, form).merge(ids[1:], ids[0])
+    merged = _reviewer(call, form).merge(ids[1:], ids[0], form.overrule)
     return back_to(
         form.back, f"Merged {ids[1] if len(ids) == 2 else counted(len(ids) - 1, 'suggestion')} into {merged}."
     )
@@ -94,8 +94,8 @@ def split(call: Call, form: Posted, how: Literal["together", "apart"]) -> Respon
 
 @router.post("/draft")
 def draft_text(call: Call, form: Posted) -> Response:
-    draft(call.store.database, call.engine(), form.ids()[0], call.caller.name)
-    return back_to(form.back, "The draft is below.")
+    is_new = draft(call.store.database, call.engine(), form.ids()[0], call.caller.name)
+    return back_to(form.back, "The draft is below." if is_new else "The suggestion has not changed since its draft.")
 
 
 @router.post("/audit-draw")
@@ -114,8 +114,7 @@ def judge_audit(call: Call, form: Posted, verdict: Literal["same", "different"])
 @router.post("/diagnosis/{number}")
 def record(call: Call, form: Posted, number: shapes.FailureNumber) -> Response:
     failure = browsing.failure(call.store.database, number)
-    check_diagnosis_seen(failure, form.diagnosed_at, call.caller.name)
-    call.store.library().record(failure["record"], form.diagnosis, "manual", call.caller.name)
+    call.record_diagnosis(failure["record"], form.diagnosis, "manual", form.seen)
     return back_to(form.back, "Recorded the diagnosis.")
 
 

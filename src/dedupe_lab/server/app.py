@@ -48,6 +48,8 @@ def create_app(resident: Resident, host: str = "127.0.0.1") -> FastAPI:
         docs_url=None,
         redoc_url=None,
         lifespan=lifespan,
+        # curl would take the redirect for a success.
+        redirect_slashes=False,
     )
     app.state.resident = resident
     for module in (records_api, review_api, pages, actions, signing_in, manual):
@@ -84,6 +86,10 @@ def _answer_error(request: Request, error: Exception) -> Response:
 
 def _worded(error: RequestValidationError) -> str:
     first = error.errors()[0]
-    if first["type"] == "json_invalid" or first["loc"] == ("body",):
+    if first["type"] == "json_invalid":
+        return f"the body is not valid JSON: {first['ctx']['error'].lower()}, at character {first['loc'][1]}"
+    if first["type"] == "extra_forbidden":
+        return f'this operation takes no "{first["loc"][-1]}"; the page /docs lists what it takes'
+    if first["loc"] == ("body",):
         return "the body must be a JSON object, sent with the header Content-Type: application/json"
     return f"{'.'.join(map(str, first['loc'][1:]))}: {first['msg'].lower()}"

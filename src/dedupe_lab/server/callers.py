@@ -6,8 +6,9 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from dedupe_lab.core.errors import NotFound
-from dedupe_lab.core.model import digest
+from dedupe_lab.core.model import Record, digest
 from dedupe_lab.core.settings import Settings
+from dedupe_lab.review.acts import Seen
 from dedupe_lab.review.team import Reviewer
 from dedupe_lab.workflows.engine import Engine
 from dedupe_lab.workflows.resident import Resident
@@ -36,8 +37,16 @@ class _Call:
             return engine
         raise NotFound("the store holds no records yet")
 
+    def record_diagnosis(self, failure: Record, diagnosis: str, method: str, seen: str | None) -> list[str]:
+        mark = Seen.read(seen)
+        return self.store.library().record(
+            failure, diagnosis, method, self.caller.name, mark.diagnoses if mark else None
+        )
+
     def reviewer(self, notes: str | None, seen: str | None = None) -> Reviewer:
-        return Reviewer(self.store.database, self.engine(), self.caller.name, (notes or "").strip() or None, seen)
+        return Reviewer(
+            self.store.database, self.engine(), self.caller.name, (notes or "").strip() or None, Seen.read(seen)
+        )
 
 
 async def _call(request: Request) -> _Call:

@@ -26,7 +26,8 @@ _HEADERS = {
     "img-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
-    "Cache-Control": "no-cache, private",
+    # The Back button must not show a suggestion as it was before a verdict.
+    "Cache-Control": "no-store",
 }
 
 
@@ -116,7 +117,9 @@ def _unknown_caller(request: Request) -> Response:
         answer.headers["WWW-Authenticate"] = "Bearer"
         return answer
     if request.method != "GET":
-        return error_answer(request, 401, "you are not signed in, so nothing was changed")
+        return error_answer(
+            request, 401, "You are not signed in. Sign in in another tab, and reload this page to send it again."
+        )
     return RedirectResponse(f"/sign-in?{urlencode({'back': f'{request.url.path}?{request.url.query}'})}", 303)
 
 

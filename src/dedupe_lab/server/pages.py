@@ -29,7 +29,7 @@ class _InQueue(_QueueFilters):
 
 @router.get("/")
 def queue(call: Call, filters: Annotated[_QueueFilters, Query()]) -> Response:
-    found, engine = browsing.queue(call.store.database, filters.selection()), call.store.engine()
+    found, engine = browsing.queue(call.store.for_reading, filters.selection()), call.store.engine()
     choices = (
         {"type": SUGGESTION_TYPES, "severity": SEVERITIES[::-1]} if engine and engine.kind.makes_suggestions else {}
     )
@@ -38,10 +38,12 @@ def queue(call: Call, filters: Annotated[_QueueFilters, Query()]) -> Response:
 
 @router.get("/suggestions/{suggestion_id}")
 def suggestion(call: Call, suggestion_id: str, place: Annotated[_InQueue, Query()]) -> Response:
-    found = browsing.detail(call.store.database, call.engine(), suggestion_id, _TRACES, place.traces)
+    found = browsing.detail(call.store.for_reading, call.engine(), suggestion_id, _TRACES, place.traces)
     following = None
     if place.at is not None:
-        following = browsing.following(call.store.database, place.selection(), found.suggestion["group_id"], place.at)
+        following = browsing.following(
+            call.store.for_reading, place.selection(), found.suggestion["group_id"], place.at
+        )
     can_draft = bool(call.store.settings.drafter_url and found.content.type)
     return page(
         call.request,
@@ -56,14 +58,14 @@ def suggestion(call: Call, suggestion_id: str, place: Annotated[_InQueue, Query(
 
 @router.get("/possible-duplicates")
 def possible_duplicates(call: Call, offset: shapes.Offset = 0) -> Response:
-    found = browsing.possible_duplicates(call.store.database, call.store.engine(), _PAIRS, offset)
+    found = browsing.possible_duplicates(call.store.for_reading, call.store.engine(), _PAIRS, offset)
     return page(call.request, "duplicates.html", **vars(found), offset=offset, size=_PAIRS)
 
 
 @router.get("/audit")
 def audits(call: Call) -> Response:
-    engine, report = call.store.engine(), audit.report(call.store.database)
-    waiting = audit.waiting_pairs(call.store.database, engine, _PAIRS) if engine else ()
+    engine, report = call.store.engine(), audit.report(call.store.for_reading)
+    waiting = audit.waiting_pairs(call.store.for_reading, engine, _PAIRS) if engine else ()
     coverage = audit.coverage(report[0]) if report and report[0]["judged"] else None
     return page(call.request, "audit.html", report=report, waiting=waiting, coverage=coverage)
 
@@ -72,12 +74,12 @@ def audits(call: Call) -> Response:
 def failures(
     call: Call, diagnosed: bool = True, search: Annotated[str, Query(max_length=1000)] = "", offset: shapes.Offset = 0
 ) -> Response:
-    rows, counts = browsing.failures(call.store.database, diagnosed, search, _FAILURES, offset)
+    found = browsing.failures(call.store.for_reading, diagnosed, search, _FAILURES, offset)
     engine = call.store.engine()
     shown: dict[str, Any] = {"diagnosed": diagnosed, "search": search, "offset": offset, "size": _FAILURES}
-    return page(call.request, "failures.html", failures=rows, counts=counts, kind=engine and engine.kind.name, **shown)
+    return page(call.request, "failures.html", **vars(found), kind=engine and engine.kind.name, **shown)
 
 
 @router.get("/failures/{number}")
 def failure(call: Call, number: shapes.FailureNumber) -> Response:
-    return page(call.request, "failure.html", failure=browsing.failure(call.store.database, number))
+    return page(call.request, "failure.html", failure=browsing.failure(call.store.for_reading, number))

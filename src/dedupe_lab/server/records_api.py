@@ -15,7 +15,7 @@ from dedupe_lab.search.filters import Filters
 from dedupe_lab.search.index import Query as SearchQuery
 from dedupe_lab.server import shapes
 from dedupe_lab.server.callers import Call
-from dedupe_lab.sources.inputs import Upload
+from dedupe_lab.sources.uploads import UNNAMED, Upload
 from dedupe_lab.workflows.intake import IngestResult
 from dedupe_lab.workflows.reuse.results import Lookup
 
@@ -25,6 +25,9 @@ _IN_MEMORY_BYTES = 1_000_000
 _ENDING_OF_TYPE = {"text/csv": ".csv", "application/x-ndjson": ".jsonl", "application/jsonl": ".jsonl"}
 _TAKES_A_FILE = {
     "requestBody": {"required": True, "content": {"*/*": {"schema": {"type": "string", "format": "binary"}}}}
+}
+_GATED: dict[int | str, dict[str, Any]] = {
+    412: {"model": shapes.Triage, "description": "The gate of `fail_on` failed."}
 }
 
 
@@ -68,7 +71,7 @@ async def _body(request: Request) -> AsyncIterator[Upload]:
         if not file.tell():
             raise InputError("the body is empty; send a file, as `curl --data-binary @FILE` does")
         file.seek(0)
-        yield Upload(file, request.query_params.get("name") or f"upload{_ENDING_OF_TYPE.get(content_type, '')}")
+        yield Upload(file, request.query_params.get("name") or f"{UNNAMED}{_ENDING_OF_TYPE.get(content_type, '')}")
 
 
 Sent = Annotated[Upload, Depends(_body)]
@@ -80,12 +83,11 @@ def ingest(call: Call, upload: Sent, options: Annotated[_SentRecords, Query()]) 
     return call.store.ingest(upload, options.reading())
 
 
-@router.post("/triage", openapi_extra=_TAKES_A_FILE, response_model=shapes.Triage)
+@router.post("/triage", openapi_extra=_TAKES_A_FILE, response_model=shapes.Triage, responses=_GATED)
 def triage(call: Call, upload: Sent, options: Annotated[_SentRun, Query()], response: Response) -> Any:
     """Add a CI run's log, test report or archive, and say which of its failures are new and which are known."""
     result = call.store.triage(upload, options.reading())
-    gated = {"new": result.new, "any": len(result.failures), None: 0}[options.fail_on]
-    response.status_code = 412 if gated else 200
+    response.status_code = 412 if result.fails(options.fail_on) else 200
     if options.format == "markdown":
         return PlainTextResponse(result.to_markdown(), response.status_code, media_type="text/markdown")
     return vars(result) | {"new": result.new, "known": result.known, "failures": list(map(dict, result.failures))}
@@ -104,7 +106,7 @@ def lookup(call: Call, upload: Sent, options: Annotated[_Sent, Query()]) -> shap
 def record(call: Call, body: shapes.Recording) -> shapes.Recorded:
     """Store a diagnosis for a failure that was looked up. It replaces the one that the failure and its reruns had."""
     failure = call.store.looked_up(body.lookup_id)
-    return shapes.Recorded(replaced=call.store.library().record(failure, body.diagnosis, body.method, call.caller.name))
+    return shapes.Recorded(replaced=call.record_diagnosis(failure, body.diagnosis, body.method, body.seen))
 
 
 @router.post("/feedback")
@@ -124,8 +126,7 @@ def failures(
     offset: shapes.Offset = 0,
 ) -> Any:
     """List the known CI failures with their diagnoses, the newest first."""
-    rows, counts = browsing.failures(call.store.database, diagnosed, search, limit, offset)
-    return {"failures": rows, "total": counts[diagnosed]}
+    return vars(browsing.failures(call.store.for_reading, diagnosed, search, limit, offset))
 
 
 class _Searching(BaseModel):

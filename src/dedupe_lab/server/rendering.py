@@ -15,7 +15,7 @@ from dedupe_lab.text.normalize import clean, shorten
 from dedupe_lab.text.secrets import mask_secrets
 
 _NEWS_COOKIE = "news"
-_HEADINGS = {404: "Not found", 409: "Somebody was there first", 500: "Something went wrong"}
+_HEADINGS = {404: "Not found", 500: "Something went wrong"}
 
 
 def _plain(value: Any) -> Any:
@@ -78,7 +78,7 @@ def refusal_page(request: Request, status: int, reasons: Sequence[str], done: st
         request,
         "refusal.html",
         status,
-        heading="Done in part" if done else _HEADINGS.get(status, "That was not done"),
+        heading="Done in part" if done else _HEADINGS.get(status, "Nothing was changed"),
         reasons=[mask_secrets(clean(reason), "generated") for reason in reasons],
         done=done,
         typed=form.typed if form else "",

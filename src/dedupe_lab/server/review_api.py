@@ -20,6 +20,7 @@ _EXPORTS = {
     "yaml": ("application/yaml", "yaml"),
     "jsonl": ("application/jsonl", "jsonl"),
 }
+_IN_PART: dict[int | str, dict[str, Any]] = {409: {"model": shapes.VerdictsGiven, "description": "Some were refused."}}
 
 
 class _Filters(shapes.Filters, extra="forbid"):
@@ -29,13 +30,13 @@ class _Filters(shapes.Filters, extra="forbid"):
 @router.get("/suggestions", response_model=shapes.Queue)
 def suggestions(call: Call, filters: Annotated[_Filters, Query()]) -> Any:
     """List suggestions, with the counts of each status."""
-    return vars(browsing.queue(call.store.database, filters.selection()))
+    return vars(browsing.queue(call.store.for_reading, filters.selection()))
 
 
 @router.get("/suggestions/{suggestion_id}", response_model=shapes.Detail)
 def suggestion(call: Call, suggestion_id: str, limit: shapes.Limit = 50, offset: shapes.Offset = 0) -> Any:
     """Show a suggestion with its content, a page of its traces, and its history."""
-    found = browsing.detail(call.store.database, call.engine(), suggestion_id, limit, offset)
+    found = browsing.detail(call.store.for_reading, call.engine(), suggestion_id, limit, offset)
     return vars(found) | {"content": _plain(found.content), "comparison": vars(found.comparison)}
 
 
@@ -43,13 +44,13 @@ def _plain(content: Content) -> Any:
     return json.loads(to_json(content.row()))
 
 
-@router.post("/approve")
+@router.post("/approve", responses=_IN_PART)
 def approve(call: Call, body: shapes.Verdicts, response: Response) -> shapes.VerdictsGiven:
     """Approve pending suggestions. This is final."""
     return _give_verdicts(call, body, "approved", response)
 
 
-@router.post("/reject")
+@router.post("/reject", responses=_IN_PART)
 def reject(call: Call, body: shapes.Verdicts, response: Response) -> shapes.VerdictsGiven:
     """Reject pending suggestions. This is final."""
     return _give_verdicts(call, body, "rejected", response)
@@ -74,7 +75,9 @@ def split(call: Call, body: shapes.Split) -> shapes.Done:
 @router.post("/merge")
 def merge(call: Call, body: shapes.Merge) -> shapes.Done:
     """Merge suggestions into another. This is also how possible duplicates are marked as the same."""
-    return shapes.Done(suggestion_ids=[call.reviewer(body.notes, body.seen).merge(body.suggestion_ids, body.into)])
+    return shapes.Done(
+        suggestion_ids=[call.reviewer(body.notes, body.seen).merge(body.suggestion_ids, body.into, body.overrule)]
+    )
 
 
 @router.post("/different")
@@ -87,14 +90,14 @@ def different(call: Call, body: shapes.Different) -> shapes.Done:
 @router.get("/possible-duplicates", response_model=shapes.Pairs)
 def possible_duplicates(call: Call, limit: shapes.Limit = 50, offset: shapes.Offset = 0) -> Any:
     """List the pairs of suggestions that may be one, the likeliest first."""
-    return vars(browsing.possible_duplicates(call.store.database, call.store.engine(), limit, offset))
+    return vars(browsing.possible_duplicates(call.store.for_reading, call.store.engine(), limit, offset))
 
 
 @router.post("/suggestions/{suggestion_id}/draft", response_model=shapes.Content)
 def draft_text(call: Call, suggestion_id: str) -> Any:
     """Have the language model draft a suggestion's text. It is asked again only once the content has changed."""
     draft(call.store.database, call.engine(), suggestion_id, call.caller.name)
-    return _plain(content_of(call.store.database, call.engine(), suggestion_id))
+    return _plain(content_of(call.store.for_reading, call.engine(), suggestion_id))
 
 
 @router.get("/export", response_class=Response)
@@ -106,7 +109,7 @@ def export(
 ) -> Response:
     """Download the approved suggestions with their content, lineage and history."""
     media_type, ending = _EXPORTS[format]
-    text = exported(call.store.database, call.engine(), format, status, type).text
+    text = exported(call.store.for_reading, call.engine(), format, status, type).text
     return Response(
         text, media_type=media_type, headers={"Content-Disposition": f"attachment; filename=suggestions.{ending}"}
     )
@@ -115,8 +118,8 @@ def export(
 @router.get("/audit", response_model=shapes.Audit)
 def audit_state(call: Call, limit: shapes.Limit = 50) -> Any:
     """Give each policy's audited false-merge rate, and the drawn merges that wait for a verdict."""
-    waiting = audit.waiting_pairs(call.store.database, call.engine(), limit)
-    return {"policies": list(map(dict, audit.report(call.store.database))), "waiting": list(map(dict, waiting))}
+    waiting = audit.waiting_pairs(call.store.for_reading, call.engine(), limit)
+    return {"policies": list(map(dict, audit.report(call.store.for_reading))), "waiting": list(map(dict, waiting))}
 
 
 @router.post("/audit/draw", response_model=shapes.Audit)

@@ -33,7 +33,7 @@ class Listening:
         self._socket = _listening_on(host, port)
         resident = Resident(settings)
         self._app, self.store_name = create_app(resident, host), resident.database.name
-        shown = {"0.0.0.0": "127.0.0.1", "::": "::1", "": "127.0.0.1"}.get(host, host)
+        shown = (*settings.allowed_hosts, socket.gethostname())[0] if host in ("0.0.0.0", "::", "") else host
         self.address = f"http://{f'[{shown}]' if ':' in shown else shown}:{self._socket.getsockname()[1]}/"
 
     def run(self) -> None:

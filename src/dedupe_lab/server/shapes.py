@@ -16,6 +16,10 @@ Id = Annotated[str, Field(min_length=1, max_length=1000)]
 Ids = Annotated[list[Id], Field(min_length=1, max_length=MOST_AT_ONCE)]
 Notes = Annotated[str | None, Field(max_length=10_000, description="Why; kept in the audit trail.")]
 Diagnosis = Annotated[str, Field(max_length=100_000, description="The cause and the fix.")]
+Seen = Annotated[
+    str | None,
+    Field(description="The `seen` of the answer that you acted on. If somebody has acted since, you are told."),
+]
 Limit = Annotated[int, Query(ge=1, le=MOST_AT_ONCE, description="The most rows.")]
 FailureNumber = Annotated[int, Path(ge=1, le=MOST_OFFSET)]
 Offset = Annotated[int, Query(ge=0, le=MOST_OFFSET, description="Rows to pass over.")]
@@ -33,19 +37,8 @@ class Filters(BaseModel):
     offset: int = Field(0, ge=0, le=MOST_OFFSET, description="Rows to pass over.")
 
     def selection(self) -> Selection:
-        linked = self.with_possible_duplicates
-        return Selection(
-            self.status,
-            self.type,
-            self.severity,
-            linked,
-            self.recurred,
-            self.sort,
-            self.limit,
-            self.offset,
-            None,
-            self.search,
-        )
+        own = self.model_dump(include=Filters.model_fields.keys() - {"with_possible_duplicates"})
+        return Selection(**own, linked=self.with_possible_duplicates)
 
 
 class Body(BaseModel):
@@ -54,9 +47,7 @@ class Body(BaseModel):
 
 class Act(Body):
     notes: Notes = None
-    seen: str | None = Field(
-        None, description="The `seen` of the answer that you acted on. If somebody has acted since, you are told."
-    )
+    seen: Seen = None
 
 
 class Verdicts(Act):
@@ -65,6 +56,7 @@ class Verdicts(Act):
 
 class Merge(Verdicts):
     into: Id = Field(description="The suggestion that stays.", examples=["s-380243e705fb"])
+    overrule: bool = Field(False, description="Merge even two that were marked as different.")
 
 
 class Different(Act):
@@ -93,6 +85,7 @@ class Recording(Body):
     lookup_id: Id = Field(description="The id of a lookup, or of its failure.", examples=["l-1"])
     diagnosis: Diagnosis = Field(examples=["The date picker needs React 18; upgrade it."])
     method: Literal["manual", "llm", "pattern"] = Field("manual", description="How it was found.")
+    seen: Seen = None
 
 
 class Feedback(Body):
@@ -268,6 +261,7 @@ class Failure(BaseModel):
 class Failures(BaseModel):
     failures: list[Failure]
     total: int
+    seen: str
 
 
 class Found(BaseModel):

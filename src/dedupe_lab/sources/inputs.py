@@ -1,13 +1,11 @@
 """Tells whether a source holds records or what CI produced, and gives its rows as the user mapped them."""
 
-import hashlib
 import os
-import re
 import shutil
 import sys
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -25,35 +23,12 @@ from dedupe_lab.sources.ci.reader import CiReader
 from dedupe_lab.sources.readers import DATA_SUFFIXES, Source, is_path, read_rows
 from dedupe_lab.sources.rows import Notice, RawRow, field_name
 from dedupe_lab.sources.tabular import Recognize
+from dedupe_lab.sources.uploads import UNNAMED, Upload
 
 STANDARD_INPUT = "-"
 COLUMNS_ARE_SET = "The columns to read are set by an option, a DEDUPE_LAB_* variable or dedupe-lab.toml"
 _ROWS_SAMPLED = 100
-_PLAIN_NAME = re.compile(r"\w[\w .,@+()-]*")
-_NAME_BYTES = 200
 _LINE_SUFFIXES = (".txt", ".log")
-
-
-@dataclass(frozen=True)
-class Upload:
-    """A file's content that came with no path. `name` is only a label, whose ending may tell the format."""
-
-    file: IO[bytes]
-    name: str
-
-    def __post_init__(self) -> None:
-        if not _PLAIN_NAME.fullmatch(self.name) or len(self.name.encode()) > _NAME_BYTES:
-            raise InputError(f"name must be a plain file name of up to {_NAME_BYTES} bytes, such as build.log")
-
-    def __str__(self) -> str:
-        return self.name
-
-    def checksum(self) -> str:
-        hashed = hashlib.sha256()
-        while chunk := self.file.read(1 << 20):
-            hashed.update(chunk)
-        self.file.seek(0)
-        return hashed.hexdigest()
 
 
 def is_standard_input(source: Source) -> bool:
@@ -78,7 +53,7 @@ class Inputs:
         if is_standard_input(source):
             yield from self._piped(sys.stdin.buffer, "stdin")
         elif isinstance(source, Upload):
-            yield from self._piped(source.file, source.name)
+            yield from self._piped(source.file, source.name, source)
         elif not is_path(source):
             yield from self._records(source)
         elif is_address(str(source)) and not os.path.exists(source):  # noqa: PTH110
@@ -175,7 +150,7 @@ class Inputs:
                 if isinstance(row.values, dict):
                     yield [field_name(str(name)) for name, value in row.values.items() if value]
 
-    def _piped(self, pipe: IO[bytes], name: str) -> Iterator[RawRow | Notice]:
+    def _piped(self, pipe: IO[bytes], name: str, upload: Upload | None = None) -> Iterator[RawRow | Notice]:
         """It waits on disk, since an archive is read from its end. With no known ending, it is JSON or a log."""
         has_lines = self._kind == "text" and Path(name).suffix.lower() in _LINE_SUFFIXES
         is_named = has_lines or Path(name).suffix.lower() in DATA_SUFFIXES or features.is_feature_file(Path(name))
@@ -191,9 +166,24 @@ class Inputs:
             )
             try:
                 rows = (
-                    self._lines(path) if has_lines else self._records(path) if is_records else self.ci.read(path, name)
+                    self._lines(path)
+                    if has_lines
+                    else self._records(path)
+                    if is_records
+                    else self._log(path, name, upload)
                 )
                 for found in rows:
                     yield replace(found, source=found.source.replace(str(path), name))
             except InputError as error:
                 raise InputError(str(error).replace(str(path), name)) from None
+
+    def _log(self, path: Path, name: str, upload: Upload | None) -> Iterator[RawRow | Notice]:
+        """Anything can be read as a log, so an upload that does not say what it is must look like one."""
+        if upload:
+            upload.check_has_lines()
+        is_doubtful = bool(upload) and name == UNNAMED
+        try:
+            yield from self.ci.read(path, name, is_log=not is_doubtful)
+        except InputError as error:
+            how = ". To say what it is, add its name, as in ?name=build.log or ?name=tickets.csv" * is_doubtful
+            raise InputError(f"{error}{how}") from None

@@ -73,7 +73,7 @@ def human_verdicts(session: Session) -> list[dict[str, Any]]:
     """Oldest first. A correction is about a split record and its old group's first, or about two groups' firsts."""
     corrections = session.rows(
         """SELECT seq, other_seq, same, actor, notes, made_at, 'correction' AS sampling, NULL AS policy_id
-        FROM corrections ORDER BY number"""
+        FROM corrections WHERE same IS NOT NULL ORDER BY number"""
     )
     audited = [
         row | {"same": row["verdict"] == "same", "made_at": row["judged_at"], "sampling": "audit"}

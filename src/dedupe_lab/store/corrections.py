@@ -36,10 +36,21 @@ def drop_dismissed_links(session: Session) -> None:
         )
 
 
-def marks_between(session: Session, pair: set[str]) -> list[dict[str, Any]]:
-    """The corrections that marked these two groups as different."""
-    made = about(session, pair) if len(pair) == 2 else []
-    return [row for row in made if row["action"] == "different" and {row["group_id"], row["other_group_id"]} == pair]
+def marks_among(session: Session, group_ids: set[str]) -> list[dict[str, Any]]:
+    """The corrections that marked two of these groups as different."""
+    made = [row for row in about(session, group_ids) if row["action"] == "different"] if len(group_ids) > 1 else []
+    return [row for row in made if len({row["group_id"], row["other_group_id"]} & group_ids) == 2]
+
+
+def hand_marks_on(session: Session, leaving: int, staying: int) -> None:
+    """A mark is about two groups, so it stays with one whose marked record is split off. That makes no new label."""
+    marks = session.stored_rows(
+        "SELECT * FROM corrections WHERE action = 'different' AND $1 IN (seq, other_seq)", leaving
+    )
+    ends = ("seq", "other_seq")
+    session.append(
+        "corrections", [row | {end: staying for end in ends if row[end] == leaving} | {"same": None} for row in marks]
+    )
 
 
 def about(session: Session, group_ids: Collection[str], after: int = 0) -> list[dict[str, Any]]:
@@ -52,6 +63,6 @@ def about(session: Session, group_ids: Collection[str], after: int = 0) -> list[
         list(group_ids),
         after,
     )
-    seqs = [row[side] for row in rows for side in ("seq", "other_seq")]
+    seqs = [row["seq"] for row in rows]
     ids = dict(session.run(f"SELECT seq, record_id FROM records WHERE seq {among(1, INT)}", seqs)) if seqs else {}
-    return [row | {"record_id": ids[row["seq"]], "other_record_id": ids[row["other_seq"]]} for row in rows]
+    return [row | {"record_id": ids[row["seq"]]} for row in rows]

@@ -149,7 +149,11 @@ class Database(ABC):
                     for statement in schema.MIGRATIONS[version]:
                         session.run(statement)
                 session.set_meta("format", schema.FORMAT)
+                self._add_indexes(session)
         return self
+
+    def _add_indexes(self, session: Session) -> None:  # noqa: B027
+        """Those that are missing, if the database has any."""
 
     def _format(self, session: Session) -> int:
         ours = "SELECT count(*) FROM information_schema.tables WHERE table_name IN ('meta', 'placements')"

@@ -1,7 +1,7 @@
 """The append-only decisions. A record's group is that of its latest one."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, Literal
 
 from dedupe_lab.core.model import Conflict, Decision, Evidence, Match, describe
@@ -159,6 +159,15 @@ def select(session: Session, condition: str, *values: Any, order: str = "d.numbe
         row["possible_duplicates"] = row["links"].split()
         row["link_likelihoods"] = [_match(link).likelihood for link in links]
     return rows
+
+
+def first_regrouping(session: Session, group_ids: Collection[str], after: int) -> list[dict[str, Any]]:
+    """The first decision past this number, if any, by which a replay or a join moved a record of these groups."""
+    moves = "d.number > $1 AND d.action IN ('replay', 'join')"
+    if not session.run(f"SELECT 1 FROM decisions d WHERE {moves} LIMIT 1", after):
+        return []
+    ever_there = f"SELECT seq FROM decisions WHERE group_id {among(2)}"
+    return select(session, f"{moves} AND d.seq IN ({ever_there})", after, list(group_ids), order="d.number LIMIT 1")
 
 
 def stream(database: Database, current: bool = False, after: int = 0) -> Iterator[dict[str, Any]]:

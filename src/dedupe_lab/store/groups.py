@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from dedupe_lab.core.errors import NotFound
@@ -134,11 +135,15 @@ def resolve(session: Session, group_or_suggestion_id: str) -> dict[str, Any]:
     return resolve(session, rows[0]["merged_into"]) if rows[0]["merged_into"] else rows[0]
 
 
-def latest_placements(session: Session, seqs: Collection[int]) -> dict[int, tuple[str, str]]:
-    """Each decided record's group, and the action that put it there."""
-    query = f"""SELECT p.seq, p.group_id, d.action FROM placements p JOIN decisions d ON d.number = p.decision
-        WHERE p.seq {among(1, INT)}"""
-    return {seq: (group_id, action) for seq, group_id, action in session.run(query, list(seqs))}
+def holding(session: Session, seqs: Collection[int]) -> set[str]:
+    return set(session.column(f"SELECT group_id FROM placements WHERE seq {among(1, INT)}", list(seqs)))
+
+
+def first_members(session: Session, group_ids: Collection[str], through: datetime) -> set[int]:
+    """The groups' records, without those that were ingested after this time."""
+    query = f"""SELECT p.seq FROM placements p JOIN decisions d ON d.number = p.decision
+        WHERE p.group_id {among(1)} AND (d.action <> 'ingest' OR d.decided_at <= $2)"""
+    return set(session.column(query, list(group_ids), through))
 
 
 def first_records(session: Session, given_ids: Collection[str]) -> set[int]:
@@ -147,9 +152,9 @@ def first_records(session: Session, given_ids: Collection[str]) -> set[int]:
     return set(session.column(query, [as_group_id(clean(given)) for given in given_ids]))
 
 
-def has_verdict_after(session: Session, group_id: str, history_number: int) -> bool:
-    query = "SELECT 1 FROM history WHERE number > $1 AND group_id = $2 AND previous_status IS NOT NULL"
-    return bool(session.run(query, history_number, group_id))
+def judged_after(session: Session, group_ids: Collection[str], history_number: int) -> list[str]:
+    query = f"SELECT group_id FROM history WHERE number > $1 AND group_id {among(2)} AND previous_status IS NOT NULL"
+    return session.column(query, history_number, list(group_ids))
 
 
 def redirect(session: Session, absorbed_by: Mapping[str, str]) -> None:

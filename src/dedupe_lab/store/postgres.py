@@ -41,10 +41,15 @@ class PostgresDatabase(Database):
             for statement in schema.create_statements():
                 session.run(statement)
             fill(session)
-            for unique, indexes in (("UNIQUE", schema.UNIQUE_INDEXES), ("", schema.INDEXES)):
-                for index in indexes:
-                    session.run(f"CREATE {unique} INDEX ON {index}")
+            self._add_indexes(session)
             return True
+
+    def _add_indexes(self, session: Session) -> None:
+        for unique, indexes in (("UNIQUE", schema.UNIQUE_INDEXES), ("", schema.INDEXES)):
+            for index in indexes:
+                # The name that PostgreSQL gives an index by itself, as it did in format 1.
+                name = "_".join([*re.findall(r"\w+", index), "idx"])
+                session.run(f"CREATE {unique} INDEX IF NOT EXISTS {name} ON {index}")
 
     @contextmanager
     def _transaction(self, write: bool) -> Iterator[Session]:

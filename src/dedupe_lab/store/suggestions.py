@@ -47,7 +47,7 @@ class Selection:
     def equal(self) -> dict[str, Any]:
         """The value that each column must have."""
         wanted = {
-            "status": choice("status", self.status, STATUSES) if self.status else None,
+            "status": choice("status", str(self.status), STATUSES) if self.status not in (None, "", "all") else None,
             "type": choice("type", self.type, SUGGESTION_TYPES) if self.type else None,
             "severity": SEVERITIES.index(choice("severity", self.severity, SEVERITIES)) if self.severity else None,
             "group_id": self.group_id,
@@ -71,19 +71,21 @@ class Selection:
 
 def holding_words(words: str, values: list[Any], *columns: str) -> str:
     """SQL for a row that has each word in one of these columns or in its `fields`. It adds to the bound `values`."""
-    if len(listed := words.lower().split()) > _MOST_WORDS:
+    if len(listed := words.split()) > _MOST_WORDS:
         raise InputError(f"a search takes at most {_MOST_WORDS} words")
     conditions = []
     for word in listed:
-        values += [word, json.dumps(word)[1:-1]]
-        plain, escaped = f"${len(values) - 1}", f"${len(values)}"
-        # The names of the fields are no text of the record's. Taking them out is slow, so it comes second.
-        in_fields = (
-            f"CASE WHEN strpos(lower(fields), {escaped}) > 0 "
-            f"""THEN strpos(regexp_replace(lower(fields), '"[a-z_]+": ', '', 'g'), {escaped}) > 0 ELSE FALSE END"""
-        )
+        # JSON spells other letters than ASCII's by their numbers, which `lower` cannot change.
+        spelt = sorted({json.dumps(form)[1:-1].lower() for form in (word, word.lower(), word.title(), word.upper())})
+        plain, *escaped = (f"${len(values) + at}" for at in range(1, len(spelt) + 2))
+        values += [word.lower(), *spelt]
         in_columns = " OR ".join(f"strpos(lower({column}), {plain}) > 0" for column in columns)
-        conditions.append(f"CASE WHEN {in_columns} THEN TRUE ELSE {in_fields} END")
+        # The names of the fields are no text of the record's. Taking them out is slow, so it comes last.
+        in_json, in_values = (
+            " OR ".join(f"strpos({text}, {form}) > 0" for form in escaped)
+            for text in ("lower(fields)", """regexp_replace(lower(fields), '"[a-z_]+": ', '', 'g')""")
+        )
+        conditions.append(f"CASE WHEN {in_columns} THEN TRUE WHEN {in_json} THEN {in_values} ELSE FALSE END")
     return " AND ".join(conditions)
 
 

@@ -12,7 +12,7 @@ _PREFIXES = r"""
 _COMMON_PREFIXES = r"""
     gh[pousr]_ sk- shp(?:at|ss|ca|pa)_ npm_ pypi- rubygems_ sq[apu]_ sgp_ hf_ gsk_ xai- pplx- tvly- llx- r8_ lsv2_
     bedrock-api-key- dapi(?=[0-9a-f]{32}) cf(?:at|ut|k)_ pul- pscale_ sbp_ vcp_ nfp_ hv[sbr]\. dp\.[a-z]{2,5}\.
-    gl(?:c|sa)_ ntn_
+    gl(?:c|sa)_ ntn_ ddl_(?=[0-9a-f]{48})
 """.split()
 _WHOLE = (
     r"(?:AKIA|ASIA)[A-Z0-9]{16}",

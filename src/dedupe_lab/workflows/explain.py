@@ -154,7 +154,7 @@ def explain_stored(
         ours = _placed(session, engine, record_id, revision)
         theirs = _placed(session, engine, other_id, None) if other_id else None
         pair = {ours.group_id, theirs.group_id} if theirs else set()
-        marks = corrections.marks_between(session, pair)
+        marks = corrections.marks_among(session, pair)
     explanation = explain(engine, ours, theirs)
     if not marks:
         return explanation

@@ -12,10 +12,11 @@ from dedupe_lab.core.settings import Settings
 from dedupe_lab.core.tables import Table
 from dedupe_lab.search.filters import Filters
 from dedupe_lab.search.index import Query, SearchIndex
-from dedupe_lab.sources.inputs import Upload
 from dedupe_lab.sources.records import RecordReader
+from dedupe_lab.sources.uploads import Upload
 from dedupe_lab.store import policies, records
-from dedupe_lab.store.location import open_at
+from dedupe_lab.store.duck import DuckDatabase
+from dedupe_lab.store.location import database_at, open_at
 from dedupe_lab.workflows.adoption import store_engine, store_location
 from dedupe_lab.workflows.engine import Engine
 from dedupe_lab.workflows.ingest import spooled
@@ -41,6 +42,9 @@ class Resident:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.database = open_at(store_location(settings), settings.lock_timeout, create=True, is_held=True)
+        # On PostgreSQL a reader need not wait for a writer, as it would on the writer's own connection.
+        is_a_file = isinstance(self.database, DuckDatabase)
+        self.for_reading = self.database if is_a_file else database_at(store_location(settings), settings.lock_timeout)
         self._ingesting, self._opening, self._searching = Lock(), Lock(), Lock()
         self._engine: Engine | None = None
         self._intake: Intake | None = None
@@ -50,7 +54,7 @@ class Resident:
 
     def engine(self) -> Engine | None:
         """What the store decides with today. None until it has been given a record."""
-        with self.database.session() as session:
+        with self.for_reading.session() as session:
             policy = policies.current(session)
         if policy and not (self._engine and self._engine.policy == policy):
             self._engine = store_engine(self.database, self.settings)
@@ -112,7 +116,7 @@ class Resident:
     def search(self, query: Query, k: int, filters: Filters) -> tuple[Table, int]:
         """The best records, and how many of the latest the index does not hold yet."""
         engine = self.engine()
-        with self.database.session() as session:
+        with self.for_reading.session() as session:
             last = session.last_number("records")
         if not (engine and last):
             raise InputError("the store holds no records to search")
@@ -120,7 +124,7 @@ class Resident:
             model, through, built_at = self._indexed
             is_due = last <= _ALWAYS_SEARCHABLE or time.monotonic() - built_at > _SEARCH_LAG_SECONDS
             if not self._index or model != engine.policy.model or (through < last and is_due):
-                stored = [record for _, record in records.paged(self.database, engine.kind.name, last)]
+                stored = [record for _, record in records.paged(self.for_reading, engine.kind.name, last)]
                 self._index = SearchIndex.build(engine.kind, stored, engine.policy.model, self.settings)
                 self._indexed = engine.policy.model, last, time.monotonic()
             return self._index.search([query], k, filters), max(0, last - self._indexed[1])

@@ -6,6 +6,10 @@ const currentItem = () => document.activeElement?.closest("[data-item]");
 const boxesNamed = (name) => [...document.querySelectorAll(`input[type=checkbox][name=${name}]`)];
 const checked = (name) => boxesNamed(name).filter((box) => box.checked);
 let isLeaving = false;
+let isConfirmed = false;
+// A key that bounces must not judge the pair that has just come up.
+const SETTLING_MILLISECONDS = 500;
+let settledAt = 0;
 
 function focusItem(item) {
   (item?.querySelector("[data-focus]") ?? item)?.focus({ preventScroll: true });
@@ -28,7 +32,7 @@ function hasEnough(button) {
   return false;
 }
 
-// A verdict is final, so a key asks first. With nothing selected, it means the row that the focus is in.
+// A verdict is final, so it is asked about first. With nothing selected, a key means the row that the focus is in.
 function ask(button) {
   const { needs } = button.dataset;
   const own = needs && !checked(needs).length && currentItem()?.querySelector(`[name=${needs}]`);
@@ -45,7 +49,9 @@ function ask(button) {
   confirming.onclose = () => {
     if (confirming.returnValue !== "yes") return letGo();
     button.form.elements.notes.value = note.value;
+    isConfirmed = true;
     button.form.requestSubmit(button);
+    isConfirmed = false;
   };
   confirming.showModal();
 }
@@ -64,8 +70,9 @@ document.addEventListener("keydown", (event) => {
   }
   const control = controlFor(event.key);
   if (event.key === "j" || event.key === "k") move(event.key === "j" ? 1 : -1);
+  else if (!control && "sdx".includes(event.key) && !currentItem()) move(1);
   // A key that is held down must not work its way through the list.
-  else if (!control || event.repeat || isLeaving) return;
+  else if (!control || event.repeat || isLeaving || ("sd".includes(event.key) && Date.now() < settledAt)) return;
   else if (control.matches("textarea, input:not([type=checkbox])")) control.focus();
   else if (control.dataset.ask) ask(control);
   else control.click();
@@ -74,18 +81,21 @@ document.addEventListener("keydown", (event) => {
 
 document.addEventListener("submit", (event) => {
   if (event.target.method !== "post") return;
-  if (isLeaving || (event.submitter && !hasEnough(event.submitter))) return event.preventDefault();
+  if (isLeaving || (event.submitter?.dataset.ask && !isConfirmed)) {
+    event.preventDefault();
+    return isLeaving || ask(event.submitter);
+  }
   isLeaving = true;
   const chosen = document.querySelector("[data-item] input[type=checkbox]:checked");
   const at = items.indexOf(event.target.closest("[data-item]") ?? chosen?.closest("[data-item]"));
   sessionStorage.setItem("place", JSON.stringify([location.pathname, at]));
 });
-addEventListener("pageshow", () => (isLeaving = false));
+addEventListener("pageshow", (event) => event.persisted && location.reload());
 
 for (const all of document.querySelectorAll("[data-all]")) {
   const boxes = boxesNamed(all.dataset.all);
   all.closest("label").hidden = false;
-  all.form.addEventListener("change", (event) => {
+  document.addEventListener("change", (event) => {
     if (event.target === all) boxes.forEach((box) => (box.checked = all.checked));
     const count = checked(all.dataset.all).length;
     Object.assign(all, { checked: count === boxes.length, indeterminate: count > 0 && count < boxes.length });
@@ -99,4 +109,7 @@ if (showKeys) Object.assign(showKeys, { hidden: false, onclick: () => document.g
 // After an action, the focus goes to the row that has taken the place of the one that was acted on.
 const [lastPage, lastPlace] = JSON.parse(sessionStorage.getItem("place") ?? "[]");
 sessionStorage.removeItem("place");
-if (lastPage === location.pathname && lastPlace >= 0) focusItem(items[Math.min(lastPlace, items.length - 1)]);
+if (lastPage === location.pathname && lastPlace >= 0) {
+  focusItem(items[Math.min(lastPlace, items.length - 1)]);
+  settledAt = Date.now() + SETTLING_MILLISECONDS;
+}

@@ -44,9 +44,9 @@ class CiReader:
         self._sources_by_name: dict[str, Path] = {}
         self._harmless = _harmless_in(settings.passing_logs, settings.encoding)
 
-    def read(self, path: Path, name: str | None = None) -> Found:
-        """`name` starts the ids. The default is the file's own."""
-        return self._read_path(path, name or path.name, lambda _: True)
+    def read(self, path: Path, name: str | None = None, is_log: bool = True) -> Found:
+        """`name` starts the ids. The default is the file's own. Unless it `is_log` for sure, it must look like one."""
+        return self._read_path(path, name or path.name, lambda _: is_log)
 
     def read_folder(self, folder: Path, members: Iterable[Path], is_mixed: bool) -> Found:
         """One bad file among many is set aside. In a folder that `is_mixed` with other work, a name proves nothing."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 from threading import Lock
 from typing import Any
 
-from dedupe_lab.core.errors import InputError, ServiceUnavailable, choice
+from dedupe_lab.core.errors import InputError, Refusal, ServiceUnavailable, choice
 from dedupe_lab.core.logs import log
 from dedupe_lab.core.model import Record
 from dedupe_lab.core.settings import Settings
@@ -113,7 +113,8 @@ class Library:
             same = diagnoses.numbers_with(session, *exact_key(record, self._engine.policy))
             wrong = diagnoses.wrong_matches(session)
             ruled_out = [match for match in wrong if match["failure"] in same]
-            usable = [] if self._engine.kind.is_placeholder(record) else diagnoses.current(session, same)
+            own = diagnoses.current(session, same)
+            usable = [] if self._engine.kind.is_placeholder(record) else own
             found = next((diagnosis for diagnosis in usable if not _among(diagnosis, ruled_out)), None)
         item, error = None, None
         chosen = Choice("exact", "the same failure was diagnosed before", criterion="hash")
@@ -134,7 +135,7 @@ class Library:
                 chosen, found = ruled
             lookup = _keep(session, record, chosen, found, prompt, self._ignores_repeats)
         if lookup.diagnosis is None:
-            lookup = replace(lookup, error=error) if error else self._diagnose(lookup, record, item)
+            lookup = replace(lookup, error=error) if error else self._diagnose(lookup, record, item, own)
         log.info("lookup", **{name: getattr(lookup, name) for name in ("lookup_id", "failure_id", "outcome", "error")})
         return lookup
 
@@ -173,7 +174,8 @@ class Library:
                 return Choice("pattern", f"matches the rule {rule.pattern.pattern}"), found
         return None
 
-    def _diagnose(self, lookup: Lookup, record: Record, item: Item | None) -> Lookup:
+    def _diagnose(self, lookup: Lookup, record: Record, item: Item | None, before: list[Diagnosis]) -> Lookup:
+        """`before` has the failure's own diagnoses at the lookup. One that was recorded since then stays."""
         if self._diagnoser is None:
             return lookup
         try:
@@ -181,6 +183,9 @@ class Library:
         except Exception as error:
             return replace(lookup, error=mask_secrets(f"the diagnoser failed: {error or type(error).__name__}"))
         with self._database.session(write=True) as session:
+            own = diagnoses.current(session, diagnoses.numbers_with(session, "content_hash", record.content_hash))
+            if own and own[0]["number"] not in {old["number"] for old in before}:
+                return replace(lookup, diagnosis=own[0]["diagnosis"], method=own[0]["method"])
             self._store(session, record, item, text, "llm", None)
         return replace(lookup, diagnosis=text, method="llm")
 
@@ -192,7 +197,14 @@ class Library:
             diagnoses.add_derived(session, derived, self._engine.derivation)
         return diagnoses.add_diagnosis(session, record, text, method, actor)
 
-    def record(self, failure: Source, diagnosis: str, method: str = "manual", actor: str | None = None) -> list[str]:
+    def record(
+        self,
+        failure: Source,
+        diagnosis: str,
+        method: str = "manual",
+        actor: str | None = None,
+        seen_through: int | None = None,
+    ) -> list[str]:
         """Store a diagnosis in the place of the one that the failure and its reruns had. Gives those it replaced.
 
         Args:
@@ -200,6 +212,7 @@ class Library:
             diagnosis: The cause and the fix.
             method: How it was found: manual, llm or pattern.
             actor: Who found it. The default is the `actor` setting.
+            seen_through: How many diagnoses the store held when you looked. A later one is then not replaced.
         """
         if not diagnosis.strip():
             raise InputError("the diagnosis is blank")
@@ -211,6 +224,8 @@ class Library:
             earlier = diagnoses.current(session, [*own, *others])
             if self._ignores_repeats and _stands(session, own, earlier, (text, method, who)):
                 return []
+            if seen_through is not None:
+                _check_seen(earlier, seen_through)
             for one in (*others.values(), record):
                 self._store(session, one, None, text, method, who)
         return list(dict.fromkeys(old["diagnosis"] for old in earlier if old["diagnosis"] != text))
@@ -299,6 +314,21 @@ def _among(diagnosis: Diagnosis, wrong: list[dict[str, Any]]) -> bool:
     return any(not diagnosis["actor"] or diagnosis["recorded_at"] <= match["given_at"] for match in matches)
 
 
+def _check_seen(replaced: list[Diagnosis], seen_through: int) -> None:
+    if new := next((old for old in replaced if old["number"] > seen_through), None):
+        raise Refusal(
+            f'Since you looked, {new["actor"] or "the diagnoser"} recorded the diagnosis "{new["diagnosis"]}". '
+            "Look again, and replace it if yours is better."
+        )
+
+
+def _repeats(last: dict[str, Any], failure: int, outcome: str, found: Diagnosis | None) -> bool:
+    """The answer is the last lookup's, or is the diagnosis that a rule or the diagnoser made for that very lookup."""
+    is_its_own = bool(found and found.get("failure") == failure and not found["actor"])
+    is_same = (last["outcome"], last["diagnosis"]) == (outcome, found["number"] if found else None)
+    return is_same or (is_its_own and outcome == "exact" and last["outcome"] in ("miss", "hint", "pattern"))
+
+
 def _stands(session: Session, own: list[int], earlier: list[Diagnosis], said: tuple[str, str, str]) -> bool:
     """Whether the failure and its reruns have this text, method and actor, with no feedback against it since."""
     wrong = [match for match in diagnoses.wrong_matches(session) if match["failure"] in own]
@@ -319,7 +349,7 @@ def _keep(
     }
     failure, diagnosis = diagnoses.keep_failure(session, record), found["number"] if found else None
     last = diagnoses.latest_lookup(session, failure, record.id) if ignores_repeats else None
-    if last and (last["outcome"], last["diagnosis"]) == (chosen.outcome, diagnosis):
+    if last and _repeats(last, failure, chosen.outcome, found):
         number = last["number"]
     else:
         row = {"failure": failure, "diagnosis": diagnosis, "looked_at": session.now}

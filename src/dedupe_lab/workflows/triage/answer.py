@@ -44,6 +44,10 @@ class Triage:
     def known(self) -> int:
         return len(self.failures) - self.new
 
+    def fails(self, fail_on: str | None) -> bool:
+        """Whether a gate on `new` failures, or on `any`, is failed."""
+        return bool({"new": self.new, "any": len(self.failures), None: 0}[fail_on])
+
     def brief(self) -> Table:
         """The columns that a person reads."""
         columns = ("status", "failure", "where", "seen", "diagnosis", "lookup")
