@@ -12,13 +12,13 @@ serve: $(VENV)/.base
 	@test -e reports/demo/demo.duckdb || $(BIN)/dedupe-lab demo
 	@$(BIN)/dedupe-lab serve --store reports/demo/demo.duckdb
 
-# Tests often wait for a server or a browser, so three workers keep two cores busy.
-# They and the notebooks share one new cache, so that the sample is embedded once.
+# Tests often wait for a server or a browser, so three workers keep two cores busy, and the short notebooks come last.
+# The workers and the notebooks share one new cache, so that the sample is embedded once.
 # A test runs the training notebook, with fewer steps.
 test: $(VENV)/.dev
 	cache=$$(mktemp -d) && trap 'rm -r "$$cache"' EXIT && \
-	TEST_CACHE="$$cache" DEDUPE_LAB_CACHE_DIR="$$cache" OMP_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist loadfile \
-		--nbval-lax --nbval-current-env --ignore tests/fixtures --ignore notebooks/10_training.ipynb notebooks tests
+	TEST_CACHE="$$cache" DEDUPE_LAB_CACHE_DIR="$$cache" OMP_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder \
+		--nbval-lax --nbval-current-env --ignore tests/fixtures --ignore notebooks/10_training.ipynb tests notebooks
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

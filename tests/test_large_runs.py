@@ -31,7 +31,7 @@ SHOWN = ("group_id", "status", "severity", "trace_count", "record_count", "recur
 
 
 def ingest(records, store, **settings):
-    return dl.ingest(records, store, **{"policy": "fast", "threshold": 0.7, "commit_size": 60} | settings)
+    return dl.ingest(records, store, **{"policy": "fast", "threshold": 0.7, "commit_size": 100} | settings)
 
 
 def state(path):

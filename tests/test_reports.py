@@ -41,9 +41,12 @@ def test_a_report_has_its_pages_notebooks_and_figures(report):
 @pytest.fixture(scope="module")
 def worse(report, tmp_path_factory):
     baseline = Path(report.path).with_name("metrics.json")
-    return dl.evaluate(
-        DATA / "eval" / "failure_patterns", tmp_path_factory.mktemp("worse"), policy="cosine", baseline=baseline
-    )
+    with pytest.MonkeyPatch.context() as patch:
+        # So that this report's notebooks run side by side.
+        patch.delenv("OMP_NUM_THREADS", raising=False)
+        return dl.evaluate(
+            DATA / "eval" / "failure_patterns", tmp_path_factory.mktemp("worse"), policy="cosine", baseline=baseline
+        )
 
 
 def test_the_gate_fails_on_a_worse_policy(worse, cli):

@@ -17,6 +17,12 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def cores_to_fill() -> int:
+    """OMP_NUM_THREADS is how a job that shares its machine tells numerical libraries to take fewer."""
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, min(usable_cores(), int(asked))) if asked.isdecimal() else usable_cores()
+
+
 @cache
 def _numpy_pools() -> Any:
     """Finding them takes longer than a small ingest."""

@@ -2,6 +2,8 @@
 
 import os
 from email.utils import parsedate_to_datetime
+from functools import cache
+from ssl import SSLContext
 from time import sleep, time
 from typing import Any
 
@@ -46,7 +48,9 @@ class Service:
         if not (self._key.isascii() and self._key.isprintable()):
             raise InputError(f"{key_variable} holds characters that a key cannot have")
         self._client = httpx.Client(
-            timeout=timeout, headers={"Authorization": f"Bearer {self._key}"} if self._key else {}
+            verify=_certificates(),
+            timeout=timeout,
+            headers={"Authorization": f"Bearer {self._key}"} if self._key else {},
         )
         self._retrying = Retrying(
             retry=retry_if_exception_type(Throttled),
@@ -107,6 +111,12 @@ class Service:
 
     def _detail(self, reply: httpx.Response) -> str:
         return " ".join((reply.text.replace(self._key, "[key]") if self._key else reply.text).split())[:200]
+
+
+@cache
+def _certificates() -> SSLContext:
+    """Reading them takes longer than a request to a local service."""
+    return httpx.create_ssl_context()
 
 
 def _pause(state: RetryCallState) -> float:

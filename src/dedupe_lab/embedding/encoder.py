@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from dedupe_lab.core.errors import InputError
 from dedupe_lab.core.messages import option
-from dedupe_lab.core.settings import DEFAULT_MODEL
+from dedupe_lab.core.settings import DEFAULT_MODEL, FAST_MODEL
 from dedupe_lab.embedding.adapters import unpack
 
 Vectors = NDArray[np.float32]
@@ -56,8 +56,10 @@ def load_local_encoder(
     model: str, device: str = "cpu", threads: int | None = None, adapter: bytes | None = None
 ) -> Encoder:
     from dedupe_lab.embedding.onnx import OnnxEncoder, is_onnx_export
-    from dedupe_lab.embedding.static import StaticEncoder, static_folder
+    from dedupe_lab.embedding.static import StaticEncoder, shipped_encoder, static_folder
 
+    if model == FAST_MODEL:
+        return shipped_encoder()
     if folder := static_folder(model):
         return StaticEncoder(folder)
     if device == "cpu" and model == DEFAULT_MODEL:

@@ -75,3 +75,8 @@ class StaticEncoder:
             noise = hashlib.shake_128(texts[at].encode()).digest(vectors.shape[1])
             vectors[at] = np.frombuffer(noise, dtype=np.uint8) - 127.5
         return Encoded(vectors, [max(0, len(text) - _WINDOW_CHARACTERS) for text in texts], is_worth_caching=False)
+
+
+@cache
+def shipped_encoder() -> StaticEncoder:
+    return StaticEncoder(SHIPPED_FOLDER)

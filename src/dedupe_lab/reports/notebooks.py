@@ -12,7 +12,7 @@ from typing import Any
 from markupsafe import Markup
 
 from dedupe_lab.core.errors import DedupeLabError
-from dedupe_lab.core.machine import usable_cores
+from dedupe_lab.core.machine import cores_to_fill
 from dedupe_lab.core.outputs import Writer
 from dedupe_lab.core.resources import bundled
 
@@ -47,7 +47,7 @@ def run_all(
     """`parameters` holds each notebook's. A notebook in `source` stands in for the packaged one of that name."""
     from papermill.iorw import local_file_io_cwd
 
-    workers, notebooks = min(4, usable_cores()), {}
+    workers, notebooks = min(4, cores_to_fill()), {}
     waiting: SimpleQueue[str] = SimpleQueue()
     for name in (*parameters, *[""] * workers):
         waiting.put(name)

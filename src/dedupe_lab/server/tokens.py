@@ -4,15 +4,14 @@ import hashlib
 import hmac
 import json
 import secrets
-import tomllib
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
 from dedupe_lab.core.errors import InputError
-from dedupe_lab.core.files import reading
 from dedupe_lab.core.messages import option
 from dedupe_lab.core.outputs import Writer
+from dedupe_lab.core.toml_files import read_toml
 from dedupe_lab.store.groups import SYSTEM_ACTOR
 from dedupe_lab.text.normalize import clean
 
@@ -35,18 +34,7 @@ class _Tokens(BaseModel):
 
 
 def read_tokens(path: Path) -> list[Token]:
-    with reading(path):
-        text = path.expanduser().read_text("utf-8-sig")
-    try:
-        return _Tokens.model_validate(tomllib.loads(text)).token
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: not valid TOML: {error}") from None
-    except ValidationError as error:
-        first = error.errors()[0]
-        where = " ".join(str(part + 1) if isinstance(part, int) else part for part in first["loc"])
-        raise InputError(
-            f"{path}, {where}: {first['msg'].lower()}; each [[token]] has a name, a sha256 and perhaps read_only"
-        ) from None
+    return read_toml(path, _Tokens, "each [[token]] has a name, a sha256 and perhaps read_only").token
 
 
 def add_token(path: Path | None, name: str, read_only: bool) -> str:

@@ -2,17 +2,16 @@
 
 import inspect
 import re
-import tomllib
 from collections.abc import Callable
 from pathlib import Path
 
-from pydantic import BaseModel, Field, ValidationError, field_validator
+from pydantic import BaseModel, Field, field_validator
 
 from dedupe_lab.core.errors import InputError, ServiceUnavailable
-from dedupe_lab.core.files import reading
 from dedupe_lab.core.model import Record
 from dedupe_lab.core.plugins import named_function
 from dedupe_lab.core.settings import Settings
+from dedupe_lab.core.toml_files import read_toml
 
 # Takes the prompt and, if it has a second parameter, the hint or None.
 Diagnoser = Callable[..., str]
@@ -38,18 +37,7 @@ class _Rules(BaseModel):
 
 
 def read_rules(path: Path) -> list[Rule]:
-    with reading(path):
-        text = path.read_text("utf-8-sig")
-    try:
-        return _Rules.model_validate(tomllib.loads(text)).rule
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: not valid TOML: {error}. Put a pattern in 'single quotes'") from None
-    except ValidationError as error:
-        first = error.errors()[0]
-        where = " ".join(str(part + 1) if isinstance(part, int) else part for part in first["loc"])
-        raise InputError(
-            f"{path}, {where}: {first['msg'].lower()}; each [[rule]] has a pattern and a diagnosis"
-        ) from None
+    return read_toml(path, _Rules, "each [[rule]] has a pattern and a diagnosis").rule
 
 
 def matching_rules(rules: list[Rule], record: Record) -> list[Rule]:
