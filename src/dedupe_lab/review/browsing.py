@@ -70,9 +70,11 @@ class Failures:
 
 def queue(database: Database, selection: Selection) -> Queue:
     with database.session() as session:
-        counts, status = suggestions.counts(session, selection), selection.equal().get("status")
+        (ids, counts), status = suggestions.counted_page(session, selection), selection.equal().get("status")
         total = counts[status] if status else sum(counts.values())
-        return Queue(_with_trends(session, selection), counts, total, Seen.now(session))
+        return Queue(
+            _with_trends(session, Selection(sort=selection.sort, group_ids=ids)), counts, total, Seen.now(session)
+        )
 
 
 def _with_trends(session: Session, selection: Selection) -> Rows:
@@ -94,7 +96,7 @@ def detail(database: Database, engine: Engine, given_id: str, limit: int, offset
     with database.session() as session:
         group = groups.resolve(session, given_id)
         group_id, seen = group["group_id"], Seen.now(session)
-        [suggestion] = _with_trends(session, Selection(group_id=group_id))
+        [suggestion] = _with_trends(session, Selection(group_ids=[group_id]))
         lineage = suggestions.lineage(session, group_id, limit, offset)
         found = records.by_seq(session, engine.kind.name, {group["founder_seq"], *(row["seq"] for row in lineage)})
         links = [

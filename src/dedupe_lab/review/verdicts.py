@@ -42,7 +42,7 @@ class Suggestion(OneRow):
 def show(database: Database, suggestion_id: str) -> Suggestion:
     with database.session() as session:
         group_id = groups.resolve(session, suggestion_id)["group_id"]
-        row = dict(suggestions.listing(session, suggestions.Selection(group_id=group_id))[0])
+        row = dict(suggestions.listing(session, suggestions.Selection(group_ids=[group_id]))[0])
         row["possible_duplicates"] = tuple(row["possible_duplicates"])
         return Suggestion(
             **row,

@@ -42,6 +42,9 @@ class PostgresDatabase(Database):
                 session.run(statement)
             fill(session)
             self._add_indexes(session)
+            # A store that was copied in is planned for as if it were empty until then.
+            if session.last_number("records") or session.last_number("failures"):
+                session.run(f"ANALYZE {', '.join(schema.TABLES)}")
             return True
 
     def _add_indexes(self, session: Session) -> None:

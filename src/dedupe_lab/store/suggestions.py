@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 from dedupe_lab.core.errors import InputError, choice
 from dedupe_lab.core.model import SEVERITIES, STATUSES, SUGGESTION_TYPES, as_group_id, suggestion_id
 from dedupe_lab.core.tables import Table
+from dedupe_lab.kinds.registry import KINDS
 from dedupe_lab.store.database import Session, among
 from dedupe_lab.text.normalize import clean
 
@@ -27,6 +28,7 @@ _ORDERS = {
 }
 _LINKED = "group_id IN (SELECT group_id FROM links UNION ALL SELECT other_group_id FROM links)"
 _MOST_WORDS = 10
+_FIELD_NAMES = sorted({name for kind in KINDS.values() for name in kind.schema.model_fields})
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Selection:
     sort: str = "severity"
     limit: int | None = None
     offset: int = 0
-    group_id: str | None = None
+    group_ids: Sequence[str] | None = None
     search: str | None = None
 
     def equal(self) -> dict[str, Any]:
@@ -50,7 +52,6 @@ class Selection:
             "status": choice("status", str(self.status), STATUSES) if self.status not in (None, "", "all") else None,
             "type": choice("type", self.type, SUGGESTION_TYPES) if self.type else None,
             "severity": SEVERITIES.index(choice("severity", self.severity, SEVERITIES)) if self.severity else None,
-            "group_id": self.group_id,
         }
         return {column: value for column, value in wanted.items() if value is not None}
 
@@ -60,32 +61,39 @@ class Selection:
         conditions = ["merged_into IS NULL", *(f"{name} = ${at}" for at, name in enumerate(equal, 1))]
         conditions += [_LINKED] * self.linked + ["recurrences > 0"] * self.recurred
         values = list(equal.values())
+        if self.group_ids is not None:
+            values.append(list(self.group_ids))
+            conditions.append(f"group_id {among(len(values))}")
         if words := clean(self.search or ""):
             values.append(as_group_id(words))
             named = f"SELECT coalesce(merged_into, group_id) FROM groups WHERE group_id = ${len(values)}"
-            holding = holding_words(words, values, "title", "record_id", "trace_id")
+            holding = holding_words(words, values, "record_id", "trace_id")
             found = f"SELECT group_id FROM placements WHERE seq IN (SELECT seq FROM records WHERE {holding})"
             conditions.append(f"group_id IN ({named} UNION ALL {found})")
         return " AND ".join(conditions), values
+
+    def order_and_page(self) -> str:
+        order = _ORDERS[choice("sort", self.sort, _ORDERS)]
+        return f"ORDER BY {order}, founder_seq, group_id {page(self.limit, self.offset)}"
 
 
 def holding_words(words: str, values: list[Any], *columns: str) -> str:
     """SQL for a row that has each word in one of these columns or in its `fields`. It adds to the bound `values`."""
     if len(listed := words.split()) > _MOST_WORDS:
         raise InputError(f"a search takes at most {_MOST_WORDS} words")
+    # Folding only ASCII is several times as fast. JSON spells other letters by their numbers, so each case is tried.
+    text = f"""lower(({" || ' ' || ".join([*columns, "fields"])}) COLLATE "C")"""
     conditions = []
     for word in listed:
-        # JSON spells other letters than ASCII's by their numbers, which `lower` cannot change.
-        spelt = sorted({json.dumps(form)[1:-1].lower() for form in (word, word.lower(), word.title(), word.upper())})
-        plain, *escaped = (f"${len(values) + at}" for at in range(1, len(spelt) + 2))
-        values += [word.lower(), *spelt]
-        in_columns = " OR ".join(f"strpos(lower({column}), {plain}) > 0" for column in columns)
-        # The names of the fields are no text of the record's. Taking them out is slow, so it comes last.
-        in_json, in_values = (
-            " OR ".join(f"strpos({text}, {form}) > 0" for form in escaped)
-            for text in ("lower(fields)", """regexp_replace(lower(fields), '"[a-z_]+": ', '', 'g')""")
-        )
-        conditions.append(f"CASE WHEN {in_columns} THEN TRUE WHEN {in_json} THEN {in_values} ELSE FALSE END")
+        cases = (word, word.lower(), word.title(), word.upper())
+        forms = sorted({form.encode().lower().decode() for one in cases for form in (one, json.dumps(one)[1:-1])})
+        places = range(len(values) + 1, len(values) + len(forms) + 1)
+        values += forms
+        # The names of the fields are no text of the record's.
+        searched = text
+        for name in (name for name in _FIELD_NAMES if word.lower() in name):
+            searched = f"""replace({searched}, '"{name}": ', '')"""
+        conditions.append(f"({' OR '.join(f'strpos({searched}, ${at}) > 0' for at in places)})")
     return " AND ".join(conditions)
 
 
@@ -96,12 +104,8 @@ def page(limit: int | None, offset: int) -> str:
 
 
 def listing(session: Session, selection: Selection) -> Table:
-    (condition, values), order = selection.where(), _ORDERS[choice("sort", selection.sort, _ORDERS)]
-    rows = session.rows(
-        f"SELECT * FROM groups WHERE {condition} "
-        f"ORDER BY {order}, founder_seq, group_id {page(selection.limit, selection.offset)}",
-        *values,
-    )
+    condition, values = selection.where()
+    rows = session.rows(f"SELECT * FROM groups WHERE {condition} {selection.order_and_page()}", *values)
     others = defaultdict(list)
     ids = [row["group_id"] for row in rows]
     for one, other in session.run(
@@ -118,11 +122,24 @@ def listing(session: Session, selection: Selection) -> Table:
     return Table.of(rows, COLUMNS)
 
 
-def counts(session: Session, selection: Selection) -> dict[str, int]:
-    """How many of each status the selection's other filters let through."""
-    condition, values = replace(selection, status=None).where()
-    found = dict(session.run(f"SELECT status, count(*) FROM groups WHERE {condition} GROUP BY status", *values))
-    return {status: found.get(status, 0) for status in STATUSES}
+def counted_page(session: Session, selection: Selection) -> tuple[list[str], dict[str, int]]:
+    """The groups on the selection's page, and how many of each status its other filters let through.
+
+    It is one query, so that a search is made once.
+    """
+    (condition, values), status = replace(selection, status=None).where(), selection.equal().get("status")
+    rows = session.run(
+        f"""WITH found AS MATERIALIZED (
+            SELECT group_id, status, severity, trace_count, founder_seq FROM groups WHERE {condition}
+        )
+        SELECT status, count(*) FROM found GROUP BY status UNION ALL (
+            SELECT group_id, NULL FROM found WHERE status {among(len(values) + 1)} {selection.order_and_page()}
+        )""",
+        *values,
+        [status] if status else list(STATUSES),
+    )
+    found = dict(rows)
+    return [name for name, count in rows if count is None], {one: found.get(one, 0) for one in STATUSES}
 
 
 def trends(session: Session, group_ids: Collection[str], days: int) -> dict[str, list[int]]:
