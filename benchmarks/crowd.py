@@ -25,7 +25,8 @@ STORED = {
     "diagnosis": "SELECT diagnosis || ' ' || failure FROM diagnoses",
     "diagnosis text": "SELECT DISTINCT diagnosis FROM diagnoses",
     "verdict": "SELECT notes FROM history WHERE previous_status IS NOT NULL AND notes NOT LIKE 'took over%'",
-    "correction": "SELECT notes FROM corrections",
+    # A split copies a "different", with its note and with no `same`, to the record that stays.
+    "correction": "SELECT notes FROM corrections WHERE same IS NOT NULL",
 }
 
 

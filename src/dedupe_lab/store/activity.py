@@ -39,6 +39,6 @@ def totals(session: Session) -> dict[str, Any]:
     return session.rows(
         """SELECT (SELECT count(*) FROM placements) AS records, count(*) AS "groups",
             count(*) FILTER (WHERE status = 'pending') AS pending, count(*) FILTER (WHERE recurrences > 0) AS recurred,
-            (SELECT count(*) FROM corrections) AS corrections
+            (SELECT count(same) FROM corrections) AS corrections
         FROM groups WHERE merged_into IS NULL"""
     )[0]
