@@ -268,6 +268,19 @@ def test_a_ci_job_gets_its_answer_and_a_retry_counts_once(serve, store):
     assert not broken_invariants(store)
 
 
+def test_a_late_retry_does_not_undo_the_diagnosis_that_replaced_it(serve):
+    client = serve()
+    client.post("/api/lookup", content=LOG)
+
+    def record(text, **more):
+        client.post("/api/record", json={"lookup_id": "l-1", "diagnosis": text, **more}).raise_for_status()
+        return dl.open_library("s.duckdb").history().column("diagnosis")
+
+    assert [record(text) for text in ("first", "second", "first")][-1] == ["first", "second"]
+    seen = client.get("/api/failures").json()["seen"]
+    assert record("first", seen=seen) == record("first", seen=seen) == ["first", "second", "first"]
+
+
 def test_it_follows_a_change_of_policy_by_another_process(serve):
     client = serve()
     first, second = (failure(id, f"error: the disk of runner {id} is full") for id in ("one", "two"))

@@ -127,6 +127,11 @@ def wrong_matches(session: Session) -> list[dict[str, Any]]:
     )
 
 
+def recorded_for(session: Session, failure_numbers: Collection[int], after: int) -> list[dict[str, Any]]:
+    query = f"SELECT * FROM diagnoses WHERE failure {among(1, INT)} AND number > $2"
+    return session.rows(query, list(failure_numbers), after)
+
+
 def latest_lookup(session: Session, failure: int, failure_id: str) -> dict[str, Any] | None:
     query = "SELECT number, outcome, diagnosis FROM lookups WHERE failure = $1 AND failure_id = $2 ORDER BY number DESC"
     return next(iter(session.rows(f"{query} LIMIT 1", failure, failure_id)), None)

@@ -222,7 +222,7 @@ class Library:
         with self._database.session(write=True) as session:
             own = diagnoses.numbers_with(session, *exact_key(record, self._engine.policy))
             earlier = diagnoses.current(session, [*own, *others])
-            if self._ignores_repeats and _stands(session, own, earlier, (text, method, who)):
+            if self._ignores_repeats and _was_recorded(session, own, (text, method, who), seen_through or 0):
                 return []
             if seen_through is not None:
                 _check_seen(earlier, seen_through)
@@ -329,11 +329,14 @@ def _repeats(last: dict[str, Any], failure: int, outcome: str, found: Diagnosis 
     return is_same or (is_its_own and outcome == "exact" and last["outcome"] in ("miss", "hint", "pattern"))
 
 
-def _stands(session: Session, own: list[int], earlier: list[Diagnosis], said: tuple[str, str, str]) -> bool:
-    """Whether the failure and its reruns have this text, method and actor, with no feedback against it since."""
+def _was_recorded(session: Session, own: list[int], said: tuple[str, str, str], after: int) -> bool:
+    """Whether the failure got this text, method and actor past that number, with no feedback against it since.
+
+    Somebody may have replaced it in the meantime, which a late retry must not undo.
+    """
     wrong = [match for match in diagnoses.wrong_matches(session) if match["failure"] in own]
-    is_same = all((old["diagnosis"], old["method"], old["actor"]) == said and not _among(old, wrong) for old in earlier)
-    return is_same and any(old["failure"] in own for old in earlier)
+    made = (old for old in diagnoses.recorded_for(session, own, after) if not _among(old, wrong))
+    return any((old["diagnosis"], old["method"], old["actor"]) == said for old in made)
 
 
 def _keep(
