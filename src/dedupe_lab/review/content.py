@@ -86,8 +86,11 @@ def content_of(database: Database, engine: Engine, group_or_suggestion_id: str) 
         members = records.of_group(session, engine.kind.name, group["group_id"], MOST_MEMBERS)
         draft = drafts.latest(session, group["group_id"])
     of_type, cases = group["type"], _cases(members) if group["type"] else []
-    texts = _most_typical_first(members) if of_type else [engine.kind.title(record) for record in members]
-    distinct = tuple(dict.fromkeys(texts))
+    distinct: tuple[str, ...] = ()
+    if of_type is None:
+        distinct = tuple(dict.fromkeys(map(engine.kind.title, members)))
+    elif of_type != "eval":
+        distinct = tuple(_most_typical_first(members))
     comparison = compare_members(members, engine) if of_type else Comparison((), ())
     return Content(
         suggestion_id=suggestion_id(group["group_id"]),

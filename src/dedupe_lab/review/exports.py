@@ -34,8 +34,9 @@ def exported(database: Database, engine: Engine, form: str, status: str, of_type
     found = {}
     for group_id in ids:
         # The store is free in between, so a pending group may since have joined another.
-        suggestion = show(database, group_id)
-        found[suggestion.group_id] = suggestion, content_of(database, engine, group_id)
+        with database.session():
+            suggestion = show(database, group_id)
+            found[suggestion.group_id] = suggestion, content_of(database, engine, group_id)
     return Export(_as_text(found.values(), form), len(found))
 
 

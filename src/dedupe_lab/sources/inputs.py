@@ -164,14 +164,12 @@ class Inputs:
             is_records = is_mapped or (
                 not files.is_ci_file(path, self._settings.encoding) and (is_named or any(self._field_names(path)))
             )
+            rows: Iterator[RawRow | Notice]
+            if has_lines:
+                rows = self._lines(path)
+            else:
+                rows = self._records(path) if is_records else self._log(path, name, upload)
             try:
-                rows = (
-                    self._lines(path)
-                    if has_lines
-                    else self._records(path)
-                    if is_records
-                    else self._log(path, name, upload)
-                )
                 for found in rows:
                     yield replace(found, source=found.source.replace(str(path), name))
             except InputError as error:

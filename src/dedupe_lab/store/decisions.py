@@ -49,7 +49,7 @@ def record(
         moved = [seq for seq in seqs if seq not in given]
     else:
         growth, moved = [], seqs
-        regrouped.update(session.column(f"SELECT DISTINCT group_id FROM placements WHERE seq {among(1, INT)}", seqs))
+        regrouped.update(groups.holding(session, seqs))
         regrouped.update(step.group_id for step in steps)
     if moved:
         session.run(f"DELETE FROM placements WHERE seq {among(1, INT)}", moved)

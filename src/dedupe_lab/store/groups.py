@@ -136,7 +136,7 @@ def resolve(session: Session, group_or_suggestion_id: str) -> dict[str, Any]:
 
 
 def holding(session: Session, seqs: Collection[int]) -> set[str]:
-    return set(session.column(f"SELECT group_id FROM placements WHERE seq {among(1, INT)}", list(seqs)))
+    return set(session.column(f"SELECT DISTINCT group_id FROM placements WHERE seq {among(1, INT)}", list(seqs)))
 
 
 def first_members(session: Session, group_ids: Collection[str], through: datetime) -> set[int]:

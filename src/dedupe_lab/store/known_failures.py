@@ -49,7 +49,6 @@ def summaries(session: Session, failure_numbers: list[int]) -> list[dict[str, An
     return [
         {"number": number, "first_seen": seen[number]} | {name: standing.get(number, {}).get(name) for name in said}
         for number in failure_numbers
-        if number in seen
     ]
 
 

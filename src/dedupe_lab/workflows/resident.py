@@ -99,7 +99,7 @@ class Resident:
 
     def look_up(self, upload: Upload, reading: Reading) -> tuple[list[Lookup], Failures]:
         found = read_failures(upload, self.settings.model_copy(update=reading))
-        return [self.library().lookup(record) for record in found.records], found
+        return list(map(self.library().lookup, found.records)) if found.records else [], found
 
     def looked_up(self, lookup_id: str) -> Record:
         """The failure of a lookup. Unlike the command line, this never takes the id for a file's name."""

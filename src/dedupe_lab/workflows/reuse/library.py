@@ -5,12 +5,12 @@ from dataclasses import replace
 from threading import Lock
 from typing import Any
 
-from dedupe_lab.core.errors import InputError, Refusal, ServiceUnavailable, choice
+from dedupe_lab.core.errors import InputError, ServiceUnavailable, choice
 from dedupe_lab.core.logs import log
 from dedupe_lab.core.model import Record
 from dedupe_lab.core.settings import Settings
 from dedupe_lab.core.tables import Table
-from dedupe_lab.kinds.ci_failure.prompt import build_prompt, causes_first, prompt_hash
+from dedupe_lab.kinds.ci_failure.prompt import build_prompt, causes_first
 from dedupe_lab.kinds.registry import KINDS
 from dedupe_lab.matching.items import Item
 from dedupe_lab.matching.judges import Pair
@@ -32,6 +32,7 @@ from dedupe_lab.workflows.reuse.choice import (
 )
 from dedupe_lab.workflows.reuse.diagnosers import Diagnoser, ask, configured_diagnoser, matching_rules, read_rules
 from dedupe_lab.workflows.reuse.failures import first_failure, read_failures
+from dedupe_lab.workflows.reuse.ledger import Diagnosis, check_seen, is_marked_wrong, keep_lookup, was_recorded
 from dedupe_lab.workflows.reuse.naming import find_lookup, named_failure
 from dedupe_lab.workflows.reuse.results import Lookup, ReuseStats
 from dedupe_lab.workflows.reuse.shelf import Shelf
@@ -39,7 +40,6 @@ from dedupe_lab.workflows.reuse.shelf import Shelf
 METHODS = ("manual", "llm", "pattern")
 _RERUN = 0.99
 _OTHER_LOGS = 10
-Diagnosis = dict[str, Any]
 
 
 class Library:
@@ -115,7 +115,7 @@ class Library:
             ruled_out = [match for match in wrong if match["failure"] in same]
             own = diagnoses.current(session, same)
             usable = [] if self._engine.kind.is_placeholder(record) else own
-            found = next((diagnosis for diagnosis in usable if not _among(diagnosis, ruled_out)), None)
+            found = next((diagnosis for diagnosis in usable if not is_marked_wrong(diagnosis, ruled_out)), None)
         item, error = None, None
         chosen = Choice("exact", "the same failure was diagnosed before", criterion="hash")
         if found is None:
@@ -133,7 +133,7 @@ class Library:
         with self._database.session(write=True) as session:
             if chosen.outcome in ("hint", "miss") and (ruled := self._by_rule(session, record, item, ruled_out)):
                 chosen, found = ruled
-            lookup = _keep(session, record, chosen, found, prompt, self._ignores_repeats)
+            lookup = keep_lookup(session, record, chosen, found, prompt, self._ignores_repeats)
         if lookup.diagnosis is None:
             lookup = replace(lookup, error=error) if error else self._diagnose(lookup, record, item, own)
         log.info("lookup", **{name: getattr(lookup, name) for name in ("lookup_id", "failure_id", "outcome", "error")})
@@ -155,7 +155,7 @@ class Library:
         standing = {
             other.seq: Standing(stored[other.seq]["method"], stored[other.seq]["reuses"])
             for other, similarity in shortlist.candidates
-            if not _among(stored[other.seq], [match for match, cosine in closeness if cosine >= similarity])
+            if not is_marked_wrong(stored[other.seq], [match for match, cosine in closeness if cosine >= similarity])
         }
         if shortlist.exact and not standing:
             # Its twin's diagnosis was marked wrong, so look past the twin.
@@ -222,10 +222,10 @@ class Library:
         with self._database.session(write=True) as session:
             own = diagnoses.numbers_with(session, *exact_key(record, self._engine.policy))
             earlier = diagnoses.current(session, [*own, *others])
-            if self._ignores_repeats and _was_recorded(session, own, (text, method, who), seen_through or 0):
+            if self._ignores_repeats and was_recorded(session, own, (text, method, who), seen_through or 0):
                 return []
             if seen_through is not None:
-                _check_seen(earlier, seen_through)
+                check_seen(earlier, seen_through)
             for one in (*others.values(), record):
                 self._store(session, one, None, text, method, who)
         return list(dict.fromkeys(old["diagnosis"] for old in earlier if old["diagnosis"] != text))
@@ -252,7 +252,11 @@ class Library:
         with self._database.session() as session:
             current = diagnoses.current(session, same.keys() - own)
         # A person's diagnosis of another failure gives way only to a person's.
-        stale = [old for old in current if not _among(old, wrong) and (method == "manual" or old["method"] != "manual")]
+        stale = [
+            old
+            for old in current
+            if not is_marked_wrong(old, wrong) and (method == "manual" or old["method"] != "manual")
+        ]
         return {old["failure"]: same[old["failure"]] for old in stale}
 
     def history(self, failure: Source | None = None) -> Table:
@@ -305,69 +309,3 @@ def check_kept(equal_fields: Iterable[str]) -> None:
 
 def _stored_text(text: str) -> str:
     return mask_secrets(clean(text))
-
-
-def _among(diagnosis: Diagnosis, wrong: list[dict[str, Any]]) -> bool:
-    """The same words under another number are the same wrong match, unless a person recorded them after the
-    feedback."""
-    matches = (match for match in wrong if match["diagnosis"] == diagnosis["diagnosis"])
-    return any(not diagnosis["actor"] or diagnosis["recorded_at"] <= match["given_at"] for match in matches)
-
-
-def _check_seen(replaced: list[Diagnosis], seen_through: int) -> None:
-    if new := next((old for old in replaced if old["number"] > seen_through), None):
-        raise Refusal(
-            f'Since you looked, {new["actor"] or "the diagnoser"} recorded the diagnosis "{new["diagnosis"]}". '
-            "Look again, and replace it if yours is better."
-        )
-
-
-def _repeats(last: dict[str, Any], failure: int, outcome: str, found: Diagnosis | None) -> bool:
-    """The answer is the last lookup's, or is the diagnosis that a rule or the diagnoser made for that very lookup."""
-    is_its_own = bool(found and found.get("failure") == failure and not found["actor"])
-    is_same = (last["outcome"], last["diagnosis"]) == (outcome, found["number"] if found else None)
-    return is_same or (is_its_own and outcome == "exact" and last["outcome"] in ("miss", "hint", "pattern"))
-
-
-def _was_recorded(session: Session, own: list[int], said: tuple[str, str, str], after: int) -> bool:
-    """Whether the failure got this text, method and actor past that number, with no feedback against it since.
-
-    Somebody may have replaced it in the meantime, which a late retry must not undo.
-    """
-    wrong = [match for match in diagnoses.wrong_matches(session) if match["failure"] in own]
-    made = (old for old in diagnoses.recorded_for(session, own, after) if not _among(old, wrong))
-    return any((old["diagnosis"], old["method"], old["actor"]) == said for old in made)
-
-
-def _keep(
-    session: Session, record: Record, chosen: Choice, found: Diagnosis | None, prompt: str, ignores_repeats: bool
-) -> Lookup:
-    similarity = chosen.match.evidence.similarity if chosen.match else 1.0 if chosen.outcome == "exact" else None
-    shared: dict[str, Any] = {
-        "failure_id": record.id,
-        "outcome": chosen.outcome,
-        "criterion": chosen.criterion,
-        "reason": chosen.reason,
-        "similarity": similarity,
-    }
-    failure, diagnosis = diagnoses.keep_failure(session, record), found["number"] if found else None
-    last = diagnoses.latest_lookup(session, failure, record.id) if ignores_repeats else None
-    if last and _repeats(last, failure, chosen.outcome, found):
-        number = last["number"]
-    else:
-        row = {"failure": failure, "diagnosis": diagnosis, "looked_at": session.now}
-        [number] = session.append("lookups", [shared | row])
-    answer = found if found and chosen.outcome != "hint" else {}
-    return Lookup(
-        lookup_id=f"l-{number}",
-        **shared,
-        reused=chosen.outcome in ("exact", "semantic"),
-        diagnosis=answer.get("diagnosis"),
-        method=answer.get("method"),
-        hint=found["diagnosis"] if found and not answer else None,
-        matched_failure_id=found["failure_id"] if found else None,
-        error=None,
-        prompt_hash=prompt_hash(prompt),
-        prompt=prompt,
-        diagnosed_at=answer.get("recorded_at"),
-    )
